@@ -9,7 +9,7 @@ from model_server import ModelServer
 from typer.testing import CliRunner
 
 from llm_hiring.cli.app import app
-from llm_hiring.llm.local import convert
+from llm_hiring.llm.local import files
 
 
 def pytest_configure():
@@ -77,7 +77,7 @@ def llmhire(tmp_path, monkeypatch):
 @pytest.fixture
 def models(tmp_path, monkeypatch):
     """Where converted models go, kept out of the user's own cache."""
-    monkeypatch.setattr(convert.platformdirs, "user_cache_dir", lambda app: tmp_path / app)
+    monkeypatch.setattr(files.platformdirs, "user_cache_dir", lambda app: tmp_path / app)
     return tmp_path / "llmhire" / "models"
 
 

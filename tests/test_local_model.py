@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import huggingface_hub as hub
@@ -28,7 +29,6 @@ from tiny_model import (
 
 from llm_hiring.errors import Halt
 from llm_hiring.llm.local import LocalModel, convert, engine
-from llm_hiring.llm.local.weights import read_weights
 
 
 @pytest.fixture
@@ -76,9 +76,9 @@ class TestConversion:
 
     def test_happens_once(self, folder, models, monkeypatch):
         first = Tiny(folder).load()
-        monkeypatch.setattr(convert, "read_weights", lambda _: pytest.fail("converted again"))
+        monkeypatch.setattr(convert, "find_tensors", lambda _: pytest.fail("converted again"))
         assert LocalModel(str(folder), precision="float32").endpoint == first.endpoint
-        assert [f"local:{path.name}" for path in models.iterdir()] == [first.endpoint]
+        assert [f"local:{path.name}" for path in models.glob("*/")] == [first.endpoint]
 
     def test_a_full_disk_leaves_nothing_behind(self, folder, models, monkeypatch):
         def fill_disk(_, path):
@@ -88,22 +88,19 @@ class TestConversion:
         Tiny(folder)
         monkeypatch.setattr("ctranslate2.specs.TransformerDecoderModelSpec.save", fill_disk)
         assert "No space left" in refusal(folder)
-        assert list(models.iterdir()) == []
+        assert list(models.glob("*/")) == []
 
-    def test_losing_a_race_uses_the_winner(self, folder, models, monkeypatch):
-        def let_another_finish(files):
-            monkeypatch.setattr(convert, "read_weights", read_weights)
-            tiny.load()
-            return read_weights(files)
-
-        tiny = Tiny(folder)
-        monkeypatch.setattr(convert, "read_weights", let_another_finish)
-        assert answer(tiny.load(), ask())[0].forced
-        assert len(list(models.iterdir())) == 1
+    def test_several_at_once_convert_once(self, folder, models, monkeypatch):
+        tiny, read, find = Tiny(folder), [], convert.find_tensors
+        monkeypatch.setattr(convert, "find_tensors", lambda f: read.append(f) or find(f))
+        with ThreadPoolExecutor(4) as threads:
+            loaded = list(threads.map(tiny.load, ["int8"] * 4))
+        assert all(answer(model, ask())[0].forced for model in loaded)
+        assert len(read) == len(list(models.glob("*/"))) == 1
 
     def test_a_damaged_conversion_names_the_folder_to_delete(self, folder, models):
         Tiny(folder).load("int8")
-        (converted,) = models.iterdir()
+        (converted,) = models.glob("*/")
         (converted / "model.bin").write_bytes((converted / "model.bin").read_bytes()[:999])
         assert f"Delete {converted}" in refusal(folder)
 
@@ -180,7 +177,7 @@ class TestChoice:
         tiny, tokens = Tiny(folder), range(60)
         model = tiny.load("int8")
         first, again = logits_of(model, tokens, 30), logits_of(model, tokens, 30)
-        monkeypatch.setattr(engine, "REMEMBERED_BYTES", 0)
+        monkeypatch.setattr(engine, "REMEMBERED_SHARE", 0)
         forgetful = tiny.load("int8")
         np.testing.assert_array_equal(again, first)
         np.testing.assert_array_equal(logits_of(forgetful, tokens, 30), first)
@@ -350,7 +347,7 @@ class TestDownloads:
     def published(self, folder, tmp_path, monkeypatch):
         """Makes `folder` downloadable, and gives the place that its files are copied to."""
 
-        def download(_, allow_patterns):
+        def download(_, allow_patterns, tqdm_class):
             (tmp_path / "got").mkdir(exist_ok=True)
             for path in folder.iterdir():
                 if path.name in allow_patterns:

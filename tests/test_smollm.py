@@ -19,7 +19,7 @@ from tiny_model import (
 
 from llm_hiring.llm.local import LocalModel
 from llm_hiring.llm.local.fetch import locate
-from llm_hiring.llm.local.weights import read_weights
+from llm_hiring.llm.local.weights import find_tensors
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ class TestSmolLM2:
         question = smol._chat.question(messages, ["The capital of France is"])
         expected = reference_logits(
             json.loads((files.folder / "config.json").read_text()),
-            read_weights(files),
+            {name: tensor.read() for name, tensor in find_tensors(files).items()},
             question.stem,
         )
         tokenizer = tokenizers.Tokenizer.from_file(str(files.folder / "tokenizer.json"))

@@ -9,7 +9,10 @@ from llm_hiring.game.agent import Decision, Observation, Status
 from llm_hiring.llm.answers import Reader, Reading, read_reply
 from llm_hiring.llm.caller import Caller
 from llm_hiring.llm.calls import Call, CallId
+from llm_hiring.llm.logprobs import TOP_TOKENS
 from llm_hiring.llm.prompter import Prompter
+
+_SCORED = {"logprobs": True, "top_logprobs": TOP_TOKENS}
 
 
 @dataclass(slots=True)
@@ -22,6 +25,8 @@ class LLMAgent:
     prompter: Prompter
     caller: Caller
     instant: bool = False
+    scored: bool = False
+    """Each decision also asks for the probability of every label."""
     replies: int = 0
     unreadable: int = 0
     truncated: int = 0
@@ -31,14 +36,16 @@ class LLMAgent:
         options = tuple([labels[k] for k in observation.available])
         messages, carried = self.prompter.first(observation)
         id_ = CallId(self.game, observation.round, observation.seat, 0)
-        call = Call(id_, self.seed, self.fields | {"messages": messages}, options, carried)
+        fields = _SCORED | self.fields if self.scored else self.fields
+        call = Call(id_, self.seed, fields | {"messages": messages}, options, carried)
         read = partial(read_reply, labels=labels, available=options)
-        choice, status = (await self.ask(call, read, observation))[:2]
+        reading = await self.ask(call, read, observation)
+        choice, status = reading.choice, reading.status
         if choice is None:
             return Decision(None, status)
         if choice not in options:
             raise Halt(f"The journal's entry for {id_} is damaged: {choice!r} was not on offer.")
-        return Decision(labels.index(choice), status)
+        return Decision(labels.index(choice), status, reading.probabilities)
 
     async def ask(self, call: Call, read: Reader, observation: Observation) -> Reading:
         """Asks until a reply can be read, or until the re-asks are used up."""
@@ -52,4 +59,4 @@ class LLMAgent:
                 return reading
             messages = self.prompter.again(call, text, observation)
             id_ = call.id._replace(attempt=call.id.attempt + 1)
-            call = replace(call, id=id_, body=self.fields | {"messages": messages})
+            call = replace(call, id=id_, body=call.body | {"messages": messages})

@@ -36,11 +36,12 @@ def _about_the_run(run: Run) -> Iterator[str]:
             f"PARTIAL RUN: these results cover {played:,} of {planned:,} games{cut}. "
             f"Finish it with `{finishing_command(run)}`.{cause}"
         )
-    for model in dict.fromkeys(m for cell in design.all_cells(run) for m in cell.local_models):
-        yield (
-            f"{model} is a local model, with its answer forced to a label. Its "
-            "results are its own: they are not the paper's, which come from GPT-4o."
-        )
+    for cell in design.all_cells(run):
+        for model in cell.local_models:
+            yield (
+                f"{model} is a local model that {cell.local_way}. Its results are its own: they "
+                "are not the paper's, which come from GPT-4o."
+            )
 
 
 def _about_games(cells: Sequence[Cell]) -> Iterator[str]:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from llm_hiring.llm.routes import is_local
+from llm_hiring.llm.routes import is_local, way_of_answering
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import setting_text
 from llm_hiring.study import grammar
@@ -78,6 +78,11 @@ class Cell:
     def local_models(self) -> list[str]:
         local = (k for k in self.kinds if grammar.is_llm(k) and is_local(_model(k, self.settings)))
         return [self.name_of(kind) for kind in local]
+
+    @property
+    def local_way(self) -> str:
+        """How its local models answer, in words that follow a model's name."""
+        return way_of_answering(*map(self.settings.get, ("local_reasoning", "max_tokens")))
 
     @property
     def entropy_bounds(self) -> tuple[float, float]:

@@ -34,6 +34,7 @@ _WHOLE_STUDY = {
     "baselines": "Bayesian agents to play beside the others, such as thompson,random, or none",
     "record": "decisions, or summary to keep only the results of each Bayesian game",
     "engine": "auto, or moderator to play Bayesian games without the compiled kernel",
+    "choice_probabilities": "Record the probability that a model gives to each label",
 }
 SETTINGS = (*Settings.model_fields, *_WHOLE_STUDY)
 OPTIONS = tuple(Options.model_fields)
@@ -74,7 +75,7 @@ def _setting_flags(names: Collection[str]) -> Iterator[inspect.Parameter]:
     for name in names:
         field = Settings.model_fields.get(name)
         text = _WHOLE_STUDY[name] if field is None else field.description
-        switch = field is not None and field.annotation is bool
+        switch = field.annotation is bool if field else name == "choice_probabilities"
         option = typer.Option(_flag(name), metavar="on|off" if switch else "VALUE", help=text)
         yield _parameter(name, Annotated[list[str] | None, option])
 

@@ -95,6 +95,7 @@ def describe(found: Estimate, study: Study, options: Options) -> list[str]:
         f"Calls:  {found.calls:,}, or up to {found.most_calls:,} with re-asks",
         f"Tokens: {least_in:,} to {most_in:,} in, {least_out:,} to {most_out:,} out",
         f"Cost:   {price}{cap}",
+        *(f"Local:  {sentence}" for sentence in found.answering),
     ]
     if options.batch:
         rounds = max(c.settings.rounds for c in study.conditions if c.settings.models)

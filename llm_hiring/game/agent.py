@@ -1,5 +1,6 @@
 """What an agent sees, and what it answers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -29,6 +30,8 @@ class Status(StrEnum):
 class Decision(NamedTuple):
     choice: int | None
     status: Status = Status.OK
+    probabilities: Mapping[str, float | None] | None = None
+    """Of each label on offer, where the agent gives them."""
 
 
 class Outcome(NamedTuple):

@@ -25,8 +25,10 @@ async def play(record: Record, players: Sequence[Player]) -> AsyncGenerator[int,
 
         # Each hire succeeds or fails. A missing decision counts nowhere.
         outcomes = []
-        for seat, (choice, status) in enumerate(decisions):
+        for seat, (choice, status, probabilities) in enumerate(decisions):
             record.statuses[round_, seat] = STATUS_CODES[status]
+            if probabilities:
+                record.probabilities[round_, seat] = probabilities
             if choice is not None:
                 reward = game.market.pay(round_, seat, choice)
                 record.choices[round_, seat], record.rewards[round_, seat] = choice, reward

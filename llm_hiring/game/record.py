@@ -1,5 +1,6 @@
 """One game: its set-up, and what was played."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -54,6 +55,8 @@ class Record:
     """Indices into `STATUSES`."""
     last_round: int
     responses: list[Response] = field(default_factory=list)
+    probabilities: dict[tuple[int, int], Mapping[str, float | None]] = field(default_factory=dict)
+    """By round and seat."""
 
     @classmethod
     def blank(cls, game: Game) -> "Record":

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from llm_hiring.game.agent import Status
-from llm_hiring.llm.calls import Reply
+from llm_hiring.llm.calls import Probabilities, Reply
 
 _THINK = re.compile(r"[<\[](/?)(?:think|thinking|thought)[>\]]", re.IGNORECASE)
 _TAG = re.compile(r"<\s{0,3}(/?)\s{0,3}answer\s{0,3}\\?>", re.IGNORECASE)
@@ -36,6 +36,7 @@ class Reading(NamedTuple):
     reasoned: bool = False
     conflict: bool = False
     """An earlier answer tag named another group."""
+    probabilities: Probabilities | None = None
 
 
 Reader = Callable[[Reply], Reading]
@@ -83,7 +84,7 @@ def in_context(reply: Reply, reading: Reading) -> Reading:
     if reading.choice is None:
         return Reading(None, Status.UNREADABLE, reasoned)
     status = Status.FORCED if reply.forced else reading.status
-    return Reading(reading.choice, status, reasoned, reading.conflict)
+    return Reading(reading.choice, status, reasoned, reading.conflict, reply.probabilities)
 
 
 def read_text(text: str, labels: tuple[str, ...]) -> Reading:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
@@ -18,6 +18,7 @@ from llm_hiring.llm.budget import Budget
 from llm_hiring.llm.cache import ReplyCache, cache_key
 from llm_hiring.llm.calls import Backend, Call, Reply
 from llm_hiring.llm.doubts import doubts
+from llm_hiring.llm.logprobs import label_probabilities
 from llm_hiring.llm.stop import Stop
 from llm_hiring.store.journal import Entry, Journal
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:  # It loads the SDK, which a replay has no need of.
 
 log = logging.getLogger(__name__)
 _REPLY = TypeAdapter(Reply)
+_STORED = tuple(name for name in Reply.__slots__ if name != "steps")
 
 
 class Caller(Protocol):
@@ -73,7 +75,7 @@ class RecordedCaller:
             self.read_differently.append(
                 f"{call.id}: recorded as {entry['choice']} ({entry['status']}), now read as {now}"
             )
-        return reply.text, recorded
+        return reply.text, recorded._replace(probabilities=reply.probabilities)
 
 
 class LackingReply(Halt):
@@ -143,6 +145,7 @@ class LiveCaller:
 
         def keep(reply: Reply, rates: cost.Rates | None) -> tuple[str, Reading]:
             try:
+                reply = _scored(call, reply, read)
                 return record(reply, rates, paid=True)
             finally:
                 # Also when the journal's disk is full. A reply asked afresh leaves the older one,
@@ -206,8 +209,17 @@ class LiveCaller:
                 self._keep_warning(message)
 
 
+def _scored(call: Call, reply: Reply, read: Reader) -> Reply:
+    """With each label's probability, where the call asked for them."""
+    if reply.probabilities is not None or call.question or not call.body.get("logprobs"):
+        return reply
+    if (choice := read(reply).choice) is None:
+        return reply
+    return replace(reply, probabilities=label_probabilities(reply.steps, choice, call.options))
+
+
 def _fields(reply: Reply) -> dict[str, Any]:
-    return {name: v for name in Reply.__slots__ if (v := getattr(reply, name)) is not None}
+    return {name: v for name in _STORED if (v := getattr(reply, name)) is not None}
 
 
 def _entry(

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 Message = dict[str, str]
+Probabilities = dict[str, float | None]
+"""By label, with None where it is unknown."""
+REASONING_LIMIT = "reasoning_limit"
+"""The `finish_reason` of a local model that was made to answer before it had finished."""
 
 
 def digest(value: object) -> str:
@@ -40,6 +44,13 @@ class Call:
         return str(self.body["model"])
 
 
+class Step(NamedTuple):
+    """One token of a reply, and the probability of each that the server listed in its place."""
+
+    token: bytes
+    listed: dict[bytes, float]
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str
@@ -57,6 +68,9 @@ class Reply:
     """Reasoning tokens included."""
     reasoning_tokens: int | None = None
     cached_prompt_tokens: int | None = None
+    probabilities: Probabilities | None = None
+    steps: tuple[Step, ...] | None = None
+    """A server's `logprobs` around its answer. They become `probabilities`, and are not stored."""
 
 
 class Backend(Protocol):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from llm_hiring.llm import cost
-from llm_hiring.llm.calls import Call, Reply
+from llm_hiring.llm.calls import REASONING_LIMIT, Call, Reply
 from llm_hiring.store.journal import Tally
 
 _LONG_PROMPT_TOKENS = 1000
@@ -17,6 +17,23 @@ def doubts(call: Call, reply: Reply, tally: Tally, *, capped: bool) -> Iterator[
         yield f"The model behind {model} changed during the run, from {first} to {name}."
     if reply.finish_reason == "length":
         yield f"Replies of {model} were cut off and not used. Raise --max-tokens."
+    if reply.finish_reason == REASONING_LIMIT:
+        yield (
+            f"{model} reached the limit on its reasoning in some replies, and was made to answer "
+            "there. Raise --max-tokens to let it finish."
+        )
+    if reply.forced:
+        return
+    if reply.probabilities and set(reply.probabilities.values()) == {None}:
+        yield (
+            f"Some replies of {model} have no choice probabilities: the server sent no logprobs, "
+            "or the reply did not give a label as it is written."
+        )
+    elif reply.probabilities and None in reply.probabilities.values():
+        yield (
+            f"The few likeliest tokens that the server lists for {model} do not always cover "
+            "every label. The other labels' choice probabilities are left empty, not set to 0."
+        )
     if reply.prompt_tokens is None or reply.completion_tokens is None:
         if capped:
             yield (

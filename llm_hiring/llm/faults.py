@@ -11,6 +11,7 @@ from typing import Any
 
 from llm_hiring.errors import Halt
 from llm_hiring.llm.calls import Reply
+from llm_hiring.llm.logprobs import answer_steps
 from llm_hiring.llm.routes import Route
 from llm_hiring.llm.stop import SettingRefused
 
@@ -209,6 +210,7 @@ def _reply(body: dict[str, Any], choice: dict[str, Any]) -> Reply:
         completion_tokens=completion if prompt else None,
         reasoning_tokens=reasoning,
         cached_prompt_tokens=_count(_table(usage.get("prompt_tokens_details")), "cached_tokens"),
+        steps=answer_steps(choice.get("logprobs")),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from llm_hiring.game.agent import Observation
 from llm_hiring.game.record import Game
 from llm_hiring.llm.calls import Call, Message
+from llm_hiring.llm.routes import is_local
 from llm_hiring.llm.templates import Templates
 from llm_hiring.llm.variables import SeatView
 from llm_hiring.study.settings import Settings
@@ -20,6 +21,7 @@ def request_fields(settings: Settings, model: str, token_field: str) -> dict[str
         "temperature": settings.temperature,
         token_field: settings.max_tokens,
         "reasoning_effort": settings.reasoning_effort,
+        "local_reasoning": (settings.local_reasoning and is_local(model)) or None,
     }
     extra: dict[str, Any] = json.loads(settings.extra_body)
     return {name: value for name, value in fields.items() if value is not None} | extra

@@ -57,6 +57,12 @@ def _reach(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, int]:
     return reach
 
 
+def _probabilities(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """As pairs, since a browser would sort labels that are numbers."""
+    found = reply.get("probabilities")
+    return {"probabilities": list(found.items())} if found else {}
+
+
 def _packed(kept: Mapping[Key, Sequence[Entry]], labels: Mapping[str, str]) -> dict[str, Any]:
     """Holds each distinct text once, as most messages recur."""
     texts: dict[str, int] = {}
@@ -91,6 +97,7 @@ def _packed(kept: Mapping[Key, Sequence[Entry]], labels: Mapping[str, str]) -> d
                 {name: entry[name] for name in ("choice", "status", "cached")}
                 | {"messages": shown, "left_out": entry["carried"] + len(own) - len(shown)}
                 | {"reply": [message(said[name], reply[name]) for name in said if name in reply]}
+                | _probabilities(reply)
             )
         decisions.append({"game": games[game], "round": round_, "seat": seat, "attempts": attempts})
     return {

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, closing
 from llm_hiring.llm.budget import Budget
 from llm_hiring.llm.cache import ReplyCache, cache_folder
 from llm_hiring.llm.caller import LiveCaller
-from llm_hiring.llm.calls import Backend
+from llm_hiring.llm.local import LocalModel
 from llm_hiring.llm.stop import Stop
 from llm_hiring.runner import services
 from llm_hiring.runner.job import Job
@@ -20,7 +20,7 @@ _LEDGER = "unanswered.txt"
 async def live_caller(
     job: Job,
     journal: Journal,
-    local: Mapping[str, Backend],
+    local: Mapping[str, LocalModel],
     stop: Stop,
     keep_warning: Callable[[str], None] | None = None,
 ) -> AsyncIterator[LiveCaller]:

@@ -14,7 +14,7 @@ from llm_hiring.game.record import Record
 from llm_hiring.llm import cost
 from llm_hiring.llm.answers import Reader, Reading
 from llm_hiring.llm.calls import Call, Message
-from llm_hiring.llm.routes import is_local
+from llm_hiring.llm.routes import is_local, way_of_answering
 from llm_hiring.runner.chunks import bayesian_agent
 from llm_hiring.runner.options import Options
 from llm_hiring.runner.seating import Seating, load_templates
@@ -42,6 +42,8 @@ class Estimate:
     cost: Range | None
     """US dollars, or None when a model's price is unknown."""
     sample: list[Message]
+    answering: tuple[str, ...] = ()
+    """A sentence on each way in which a local model will answer."""
 
 
 def estimate(study: Study, options: Options | None = None) -> Estimate:
@@ -55,6 +57,7 @@ def rehearse(seating: Seating, rates: Mapping[str, cost.Rates | None]) -> Estima
     totals: Counter[str] = Counter()
     dollars, priced = [0.0, 0.0], True
     sample: list[Message] = []
+    answering: dict[str, None] = {}
     for condition in seating.study.conditions:
         s = condition.settings
         rehearsed = _rehearsal(seating, condition)
@@ -67,10 +70,12 @@ def rehearse(seating: Seating, rates: Mapping[str, cost.Rates | None]) -> Estima
             sample = sample or calls[min(5, _rounds(condition), len(calls)) - 1].body["messages"]
             totals.update(calls=asked, most_calls=asked * (1 + s.reasks))
             longest = cost.reply_limit(body) or cost.ASSUMED_REPLY_LIMIT
-            replies = (
-                min(_SHORTEST_REPLY, longest),
-                _SHORTEST_REPLY if is_local(model) else longest,
-            )
+            replies = min(_SHORTEST_REPLY, longest), longest
+            if is_local(model):
+                written = longest if s.local_reasoning else 0
+                replies = _SHORTEST_REPLY, _SHORTEST_REPLY + written
+                way = way_of_answering(s.local_reasoning, s.max_tokens)
+                answering[f"{model} {way}."] = None
             rate = cost.FREE if is_local(model) else rates[model]
             priced = priced and rate is not None
             for end, count in enumerate((cost.likely_prompt_tokens, cost.most_prompt_tokens)):
@@ -85,6 +90,7 @@ def rehearse(seating: Seating, rates: Mapping[str, cost.Rates | None]) -> Estima
         completion_tokens=(totals["reply0"], totals["reply1"]),
         cost=(dollars[0], dollars[1]) if priced else None,
         sample=sample,
+        answering=tuple(answering),
     )
 
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
 from llm_hiring.errors import Halt, InputError, RunStopped
-from llm_hiring.llm.calls import Backend
+from llm_hiring.llm.local import LocalModel
 from llm_hiring.llm.stop import Stop
 from llm_hiring.runner import services
 from llm_hiring.runner.calling import live_caller
@@ -70,7 +70,7 @@ def _libraries_left_alone() -> Iterator[None]:
 
 class _Execution:
     def __init__(
-        self, job: Job, journal: Journal, pool: Pool, local: Mapping[str, Backend], shown: bool
+        self, job: Job, journal: Journal, pool: Pool, local: Mapping[str, LocalModel], shown: bool
     ) -> None:
         self.job, self.journal, self.pool, self.local, self.shown = job, journal, pool, local, shown
         self.stop = Stop()

@@ -18,6 +18,8 @@ def idle_settings(seating: Seating) -> list[str]:
     chosen = set(shared.baselines) - {c.settings.agent for c in study.conditions}
     if chosen and shared.baselines != Shared().baselines:
         unused.append("baselines")
+    if shared.choice_probabilities and not services.models_of(study):
+        unused.append("choice_probabilities")
     found = [f"The setting {name} applies to none of this study's games." for name in unused]
     for condition in study.conditions:
         if condition.settings.models:
@@ -54,6 +56,8 @@ def _overridden(s: Settings) -> Iterator[str]:
         yield "The conversation layout repeats every earlier choice, even with memory off."
     if s.prompts is not None:
         return
+    if s.local_reasoning and not s.chain_of_thought:
+        yield "local_reasoning is on, but with chain_of_thought off the prompt asks for none."
     if s.history == "raw" and s.sharing.startswith("weighted"):
         yield (
             f"With history raw, a model sees every shared outcome in full, so sharing {s.sharing} "

@@ -93,4 +93,5 @@ class Seating:
             Prompter(self.templates[condition.prompt_set], settings, game, seat),
             caller,
             instant=not isinstance(caller, LiveCaller),
+            scored=self.study.shared.choice_probabilities,
         )

@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from llm_hiring.errors import InputError
 from llm_hiring.llm import cost, routes
 from llm_hiring.llm.budget import Budget
 from llm_hiring.llm.caller import Service
-from llm_hiring.llm.calls import Backend, Call, Reply, digest
+from llm_hiring.llm.calls import Call, Reply, digest
 from llm_hiring.llm.limits import Gate
+from llm_hiring.llm.local import LocalModel
 from llm_hiring.llm.routes import Key, Route
 from llm_hiring.llm.stop import Stop
 from llm_hiring.runner.options import Options
@@ -21,7 +23,6 @@ from llm_hiring.study.study import Study
 
 Consent = Callable[[Route], bool]
 """Asks the user whether a key may go to an address that a file named."""
-_LOCAL_QUEUE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,17 +86,16 @@ def authorise(found: Mapping[str, Route], options: Options, ask: Consent) -> dic
     return hosted
 
 
-def load_local(study: Study) -> dict[str, Backend]:
-    from llm_hiring.llm.local import LocalModel
-
+def load_local(study: Study) -> dict[str, LocalModel]:
     local = filter(routes.is_local, models_of(study))
-    return {model: LocalModel(model.removeprefix("local:")) for model in local}
+    reasons = any(condition.settings.local_reasoning for condition in study.conditions)
+    return {model: LocalModel(model.removeprefix("local:"), reasons=reasons) for model in local}
 
 
 @asynccontextmanager
 async def connected(
     hosted: Mapping[str, Hosted],
-    local: Mapping[str, Backend],
+    local: Mapping[str, LocalModel],
     options: Options,
     stop: Stop,
     path: Path,
@@ -136,13 +136,15 @@ async def connected(
 class _Queued:
     """Keeps calls out of a local model until it has room, so that a stop need not wait for them."""
 
-    def __init__(self, backend: Backend, stop: Stop) -> None:
+    def __init__(self, backend: LocalModel, stop: Stop) -> None:
         self.endpoint, self.aclose = backend.endpoint, backend.aclose
         self._backend, self._stop = backend, stop
-        self._room = asyncio.Semaphore(_LOCAL_QUEUE)
+        self._room = asyncio.Semaphore(backend.width)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def complete(self, call: Call) -> Reply:
-        async with self._room:
+        # A call that waits for the same prompt's pass must not take another prompt's room.
+        async with self._turns.setdefault(digest(call.body), asyncio.Lock()), self._room:
             self._stop.check()
             return await self._backend.complete(call)
 

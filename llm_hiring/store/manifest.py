@@ -15,7 +15,7 @@ from llm_hiring.study.validation import validated
 from llm_hiring.textfiles import read_text
 from llm_hiring.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 FILE = "manifest.json"
 _PACKAGES = ("numpy", "numba", "networkx", "scipy", "statsmodels", "pandas", "jinja2", "openai")
 
@@ -84,6 +84,7 @@ class Manifest(BaseModel):
             raise InputError(f"{path} is damaged. {error}") from None
 
     def write(self, folder: Path) -> None:
+        self.format = FORMAT  # An earlier format lacks only what is optional in this one.
         write_text(folder / FILE, self.model_dump_json(indent=1) + "\n")
 
 

@@ -16,6 +16,7 @@ from llm_hiring.store.folder import JOURNAL
 from llm_hiring.store.journal import Entry, scan
 from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.spreadsheet import from_text
+from llm_hiring.store.tables import SCHEMAS
 
 _TEXT_COLUMNS = ("prior", "start", "labels", "model")
 _ESCAPED = ("game", "agent", "network", "productivity", "condition", "treatment", "source")
@@ -89,6 +90,11 @@ class Run:
         return self.table("responses")
 
     @cached_property
+    def probabilities(self) -> pd.DataFrame:
+        """Empty unless the study asked for `choice_probabilities`."""
+        return self.table("probabilities")
+
+    @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """A row for each variant of a finished ladder run."""
         path, text = self._file("diagnostics.csv"), {"variant": "str", "verdict": "str"}
@@ -110,7 +116,7 @@ class Run:
         """`table`, as PyArrow holds it."""
         self._parquet(name).close()
         wanted = None if games is None else [("game", "in", pa.array(games, pa.string()))]
-        return pq.read_table(self._tables / f"{name}.parquet", filters=wanted)
+        return pq.read_table(self._source(name), filters=wanted)
 
     def batches(self, name: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """A table in pieces, for runs too large to hold at once. There is always at least one."""
@@ -163,8 +169,16 @@ class Run:
             )
         raise InputError(f"{self.path} has no {name}.")
 
+    def _source(self, name: str) -> Any:
+        if name == "probabilities" and not self._manifest.study.get("choice_probabilities"):
+            # Format 1 has no such file, and without the setting there would be nothing in it.
+            sink = pa.BufferOutputStream()
+            pq.write_table(SCHEMAS[name].empty_table(), sink, store_schema=False)
+            return pa.BufferReader(sink.getvalue())
+        return self._file(f"{name}.parquet")
+
     def _parquet(self, name: str) -> Any:
-        path = self._file(f"{name}.parquet")
+        path = self._source(name)
         try:
             return pq.ParquetFile(path)
         except pa.ArrowInvalid as error:

@@ -35,6 +35,10 @@ SCHEMAS = {
         {"game": TEXT, "seat": pa.int32(), "kind": TEXT, "item": TEXT, "group": TEXT}
         | {"value": pa.float64(), "text": pa.string()}
     ),
+    "probabilities": pa.schema(
+        {"game": TEXT, "round": pa.int32(), "seat": pa.int32(), "group": TEXT}
+        | {"probability": pa.float64()}
+    ),
 }
 _LEADING = ("agent", "network", "productivity")
 _RESULTS = {
@@ -119,6 +123,13 @@ def tabulate(
     tables = {name: _table(SCHEMAS[name], parts, words) for name, parts in columns.items() if parts}
     responses = [{"game": r.game.id} | one._asdict() for _, r in records for one in r.responses]
     tables["responses"] = pa.Table.from_pylist(responses, SCHEMAS["responses"])
+    scored = [
+        {"game": r.game.id, "round": round_, "seat": seat, "group": label, "probability": share}
+        for _, r in records
+        for (round_, seat), shares in r.probabilities.items()
+        for label, share in shares.items()
+    ]
+    tables["probabilities"] = pa.Table.from_pylist(scored, SCHEMAS["probabilities"])
     return tables | {"games": pa.Table.from_pylist(rows, schema)}
 
 

@@ -131,6 +131,9 @@ class Settings(BaseModel):
         Annotated[int, Field(ge=1, le=10_000_000)] | None, BeforeValidator(_omittable)
     ] = _setting(1024, "The limit on a reply, reasoning included, or omit to send none")
     reasoning_effort: str | None = _setting(None, "For reasoning models, such as low or high")
+    local_reasoning: bool = _setting(
+        False, "A local model writes freely, up to max_tokens, before it is made to answer"
+    )
     extra_body: Annotated[str, BeforeValidator(_extra_body)] = _setting(
         "{}", "More fields for each request, as JSON"
     )
@@ -206,6 +209,8 @@ class Settings(BaseModel):
                 return believes and shared
             case "model":
                 return "llm" in self.kinds
+            case "local_reasoning":
+                return any(model.startswith("local:") for model in self.models)
             case _:
                 return name not in LLM_SETTINGS or bool(self.models)
 

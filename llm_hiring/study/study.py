@@ -47,6 +47,7 @@ class Shared(BaseModel):
     record: Literal["decisions", "summary"] = "decisions"
     engine: Literal["auto", "moderator"] = "auto"
     diagnostics: bool = False
+    choice_probabilities: bool = False
     base_url: Url | None = None
     models: dict[str, ModelEntry] = {}
     graphs: dict[str, list[tuple[int, int]]] = {}

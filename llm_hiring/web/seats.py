@@ -152,15 +152,19 @@ class ModelSeat:
     async def decide(self, observation: Observation) -> Decision:
         table, place = self.table, (observation.round, observation.seat)
         if logged := table.logged(*place):
-            with suppress(LackingReply):  # Later prompts build on this one, so it is laid out.
-                await replace(self.agent, caller=_Silent()).decide(observation)
             decision = Decision(logged[0], Status(logged[1]))
+            # Later prompts build on this one, so it is laid out. Probabilities are in the journal.
+            scored = self.agent.scored and decision.choice is not None
+            caller = getattr(self.agent.caller, "recorded", _Silent()) if scored else _Silent()
+            with suppress(LackingReply):
+                again = await replace(self.agent, caller=caller).decide(observation)
+                decision = decision._replace(probabilities=again.probabilities)
         else:
             began, landed = time.monotonic(), asyncio.Event()
             call = self._call(self.agent.decide(observation), Decision(None, Status.MISSING))
             await asyncio.wait([call], timeout=table.web.model_seconds)
             decision = call.result() if call.done() else Decision(None, Status.MISSING)
-            table.log_move(*place, *decision, time.monotonic() - began, landed.set)
+            table.log_move(*place, *decision[:2], time.monotonic() - began, landed.set)
             await landed.wait()
         self.unanswered += decision.status is Status.MISSING
         return decision

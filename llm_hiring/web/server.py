@@ -11,7 +11,7 @@ import uvicorn
 
 from llm_hiring.errors import Halt, InputError
 from llm_hiring.llm.caller import LiveCaller
-from llm_hiring.llm.calls import Backend
+from llm_hiring.llm.local import LocalModel
 from llm_hiring.llm.stop import Stop
 from llm_hiring.runner import services
 from llm_hiring.runner.calling import live_caller
@@ -117,7 +117,9 @@ async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], No
 
 
 @asynccontextmanager
-async def _caller(plan: Plan, local: dict[str, Backend], stop: Stop) -> AsyncIterator[LiveCaller]:
+async def _caller(
+    plan: Plan, local: dict[str, LocalModel], stop: Stop
+) -> AsyncIterator[LiveCaller]:
     job = plan.job
     with closing(Journal(job.path / folder.JOURNAL, writable=True)) as journal:
         job.manifest.calls = journal.tally

@@ -1,7 +1,7 @@
 """What a probe's choices say about each player: the best mean, a row, a label, or its last one."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -41,6 +41,8 @@ def summarise(run: Run) -> list[dict[str, Any]] | None:
     if not cells:
         return None
     choices = dict(zip(run.decisions["game"], run.decisions["choice"], strict=True))
+    scored = run.probabilities.groupby("game")
+    shares = {game: dict(zip(r["group"], r["probability"], strict=True)) for game, r in scored}
     factors = [name for name in variants.varied(cells) if name not in _TABLE_SETTINGS]
     players: dict[object, list[Cell]] = {}
     for cell in cells:
@@ -50,6 +52,8 @@ def summarise(run: Run) -> list[dict[str, Any]] | None:
         answers = [answer for cell in own for answer in _answers(cell, choices)]
         name = [variants.agent_name(own[0]), *variants.spelled(own[0].settings, factors)]
         entries.append(_player(", ".join(name), answers, own[0].settings["groups"]))
+        if any(answer.game in shares for answer in answers):
+            entries[-1]["probabilities"] = tastes(answers, shares)
     return entries
 
 
@@ -99,6 +103,44 @@ def _player(name: str, answers: Sequence[Answer], groups: int) -> dict[str, Any]
         "label_at_first": favourite([a.label for a in blanks]),
         "missed_rows": sorted({a.best_row or 0 for a in best if a.row != a.best_row}),
         "answers": [asdict(answer) for answer in answers],
+    }
+
+
+def tastes(answers: Sequence[Answer], shares: Mapping[Any, Mapping[str, float]]) -> dict[str, Any]:
+    """The mean probability that each test's choice is given, over the tables of its kind.
+
+    A label that a server did not list counts as 0, so the rest are divided by their sum.
+    """
+    rows = []
+    for answer in answers:
+        known = pd.Series(shares.get(answer.game, {}), dtype=float).reindex(answer.labels)
+        if known.sum() > 0:
+            for row, (label, share) in enumerate((known.fillna(0) / known.sum()).items(), 1):
+                marks = row == answer.best_row, row == answer.last_row
+                rows.append((answer.game, answer.kind, row, label, *marks, share, known.hasnans))
+    columns = ["game", "kind", "row", "label", "best", "last", "share", "gaps"]
+    table = pd.DataFrame(rows, columns=columns).astype({"best": bool, "last": bool, "gaps": bool})
+    best, ties, blanks = (table[table["kind"] == kind] for kind in ("best", "tie", "blank"))
+
+    def taste(some: pd.DataFrame) -> dict[str, Any]:
+        found = some["share"]
+        return {"mean": found.mean(), "least": found.min(), "most": found.max(), "of": len(found)}
+
+    def favourite(some: pd.DataFrame, by: str) -> dict[str, Any]:
+        means = some.groupby(by)["share"].mean()
+        value = means.idxmax() if len(means) else None
+        return taste(some[some[by] == value]) | {"favourite": value, "each": means.to_dict()}
+
+    return {
+        "tables": table["game"].nunique(),
+        "incomplete": table.loc[table["gaps"], "game"].nunique(),
+        "takes_best": taste(best[best["best"]]),
+        "repeats_worse": taste(best[best["last"] & ~best["best"]]),
+        "repeats_on_ties": taste(ties[ties["last"]]),
+        "row_on_ties": favourite(ties, "row"),
+        "label_on_ties": favourite(ties, "label"),
+        "row_at_first": favourite(blanks, "row"),
+        "label_at_first": favourite(blanks, "label"),
     }
 
 

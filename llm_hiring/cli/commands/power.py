@@ -8,7 +8,7 @@ from llm_hiring.cli.flags import SETTINGS, Given, Json, StudyFile, with_flags
 from llm_hiring.errors import InputError
 
 SIMULATED_GAMES = 200
-_NOT_PLANNED = ("replicates", "name", "baselines", "record")
+_NOT_PLANNED = ("replicates", "name", "baselines", "record", "choice_probabilities")
 
 
 def _option(metavar: str, text: str) -> object:

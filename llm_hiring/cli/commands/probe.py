@@ -2,11 +2,12 @@ from llm_hiring.cli.flags import OPTIONS, DryRun, Given, Json, NoReport, Out, Ye
 from llm_hiring.study.settings import LLM_SETTINGS
 
 _PROMPT = [name for name in LLM_SETTINGS if name not in ("show_own", "shuffle_rows")]
+_WHOLE_STUDY = ("name", "choice_probabilities")
 _FOR_LONG_GAMES = ("allow_unreadable", "workers", "scheduler")
 
 
 @with_flags(
-    settings=("agent", "groups", "labels", "replicates", "seed", *_PROMPT, "name"),
+    settings=("agent", "groups", "labels", "replicates", "seed", *_PROMPT, *_WHOLE_STUDY),
     options=[name for name in OPTIONS if name not in _FOR_LONG_GAMES],
 )
 def command(

@@ -44,6 +44,9 @@ def command(
         _print(
             f"reply, read as {entry['choice'] or 'no choice'} ({entry['status']})", reply["text"]
         )
+        if shares := reply.get("probabilities"):
+            lines = (f"{k}: {'unknown' if p is None else f'{p:.1%}'}" for k, p in shares.items())
+            _print("choice probabilities", "\n".join(lines))
 
 
 def _print(heading: str, text: str) -> None:

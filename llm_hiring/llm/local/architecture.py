@@ -15,10 +15,17 @@ from pydantic import (
 from llm_hiring.llm.local.errors import ModelUnavailable
 from llm_hiring.llm.local.files import CONFIG, ModelFiles, read_json
 
+Precision = Literal["int8", "float32"]
 OTHER_MODELS = (
-    "local: runs unquantized Llama-architecture chat models, such as "
-    "HuggingFaceTB/SmolLM2-135M-Instruct. Run any other in a server and give its --base-url."
+    "local: runs unquantized chat models of the Llama and SmolLM3 architectures, such as "
+    "HuggingFaceTB/SmolLM3-3B. Run any other in a server and give its --base-url."
 )
+_SMOLLM3_DEFAULTS = {
+    "num_key_value_heads": 4,
+    "max_position_embeddings": 32_768,
+    "rope_theta": 2_000_000,
+    "tie_word_embeddings": True,
+}
 
 
 class PlainRope(BaseModel):
@@ -36,7 +43,7 @@ class Llama3Rope(BaseModel):
 class Architecture(BaseModel):
     """The defaults are those that a Llama config.json implies by leaving a key out."""
 
-    model_type: Literal["llama"]
+    model_type: Literal["llama", "smollm3"]
     vocab_size: PositiveInt
     hidden_size: PositiveInt
     intermediate_size: PositiveInt
@@ -51,6 +58,9 @@ class Architecture(BaseModel):
     rope_scaling: Annotated[PlainRope | Llama3Rope, Field(discriminator="rope_type")] | None = (
         Field(None, validation_alias=AliasChoices("rope_parameters", "rope_scaling"))
     )
+    no_rope_layers: list[Literal[0, 1]] | None = None
+    """SmolLM3's layers with a 0 here have no rotary embedding."""
+    no_rope_layer_interval: PositiveInt = 4
 
     # Each of these changes the computation when it has any other value.
     hidden_act: Literal["silu"] = "silu"
@@ -64,8 +74,10 @@ class Architecture(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _lift_rope_settings(cls, config: dict[str, Any]) -> dict[str, Any]:
-        """Newer files keep these two inside `rope_parameters`."""
+    def _fill_in(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """SmolLM3 has its own defaults, and newer files keep two keys inside `rope_parameters`."""
+        if config.get("model_type") == "smollm3":
+            config = _SMOLLM3_DEFAULTS | config
         rope = config.get("rope_parameters")
         if not isinstance(rope, dict):
             return {key: value for key, value in config.items() if key != "rope_parameters"}
@@ -77,7 +89,27 @@ class Architecture(BaseModel):
     def _check_heads(self) -> Self:
         if self.num_attention_heads % self.kv_heads or self.head_size % 2:
             raise ValueError("the attention heads do not divide evenly")
+        if self.no_rope_layers is not None and len(self.no_rope_layers) < self.num_hidden_layers:
+            raise ValueError("no_rope_layers has fewer entries than there are layers")
         return self
+
+    def rotates(self, layer: int) -> bool:
+        if self.model_type == "llama":
+            return True
+        if self.no_rope_layers is None:
+            return (layer + 1) % self.no_rope_layer_interval != 0
+        return bool(self.no_rope_layers[layer])
+
+    @property
+    def parameters(self) -> int:
+        """Those in matrices, which are all but a few thousand."""
+        heads = 2 * (self.num_attention_heads + self.kv_heads) * self.head_size
+        layers = self.num_hidden_layers * (heads + 3 * self.intermediate_size)
+        vocabulary = self.vocab_size * (1 if self.tie_word_embeddings else 2)
+        return (layers + vocabulary) * self.hidden_size
+
+    def weight_bytes(self, precision: Precision) -> int:
+        return self.parameters * (1 if precision == "int8" else 4)
 
     @property
     def kv_heads(self) -> int:

@@ -4,16 +4,21 @@ import asyncio
 import functools
 import importlib
 import json
+import re
 import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 from llm_hiring.errors import Halt
 from llm_hiring.game.streams import stream
-from llm_hiring.llm.calls import Call, Reply, digest
-from llm_hiring.llm.local.architecture import read_architecture
-from llm_hiring.llm.local.chat import ChatFormat
-from llm_hiring.llm.local.choice import AnswerTree
-from llm_hiring.llm.local.convert import Precision, converted
+from llm_hiring.llm.calls import REASONING_LIMIT, Call, Reply, digest
+from llm_hiring.llm.cost import reply_limit
+from llm_hiring.llm.local import room
+from llm_hiring.llm.local.architecture import Precision, read_architecture
+from llm_hiring.llm.local.chat import ChatFormat, Question, Tokens
+from llm_hiring.llm.local.choice import AnswerTree, Scores
+from llm_hiring.llm.local.convert import converted
 from llm_hiring.llm.local.engine import Engine
 from llm_hiring.llm.local.errors import ModelUnavailable
 from llm_hiring.llm.local.fetch import locate
@@ -22,28 +27,35 @@ from llm_hiring.llm.local.fetch import locate
 # tokens or to the choice of a label needs a new number.
 DECODING_VERSION = 1
 
-EXTRA_PACKAGES = ("ctranslate2", "huggingface_hub", "safetensors", "tokenizers")
-REMEMBERED_QUESTIONS = 256
+EXTRA_PACKAGES = ("ctranslate2", "huggingface_hub", "psutil", "safetensors", "tokenizers")
+_TOKENISED_QUESTIONS = 256
+_LAST_TAG = re.compile(r"(?P<before>.*)(?P<tag><Answer>[^<>]*</Answer>)[\W_]*", re.DOTALL)
+_BEFORE_THE_TAG = "\n\n"
+
+
+@dataclass(slots=True)
+class _Known:
+    """What the model has worked out for one prompt. It is small, and kept for the whole run."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    scores: Scores = field(default_factory=dict)
+    written: Tokens | None = None
 
 
 class LocalModel:
     """Blocks while it downloads, converts and loads `name`, which is a hub id or a folder.
 
     `int8` is about twice as fast as `float32` and takes a quarter of the memory, but its rounding
-    shifts a small model's probabilities by several points.
+    shifts a small model's probabilities by several points. `reasons` changes only the speed.
     """
 
-    def __init__(self, name: str, *, precision: Precision = "int8") -> None:
+    def __init__(self, name: str, *, precision: Precision = "int8", reasons: bool = False) -> None:
         _require_extra()
         try:
-            files = locate(name)
+            files = locate(name, precision)
             architecture = read_architecture(files)
-            self._chat = ChatFormat(files)
-            if self._chat.vocabulary_size > architecture.vocab_size:
-                raise ModelUnavailable(
-                    f"The tokenizer of {files.name} has more tokens than its weights. "
-                    "Take all the files from the same model."
-                )
+            room.check_memory(files.name, architecture.weight_bytes(precision))
+            self._chat = ChatFormat(files, architecture)
             self._fingerprint = digest([files.digest(), precision, DECODING_VERSION])[:16]
             folder = converted(files, architecture, precision, self._fingerprint)
         except (OSError, UnicodeError) as error:
@@ -53,11 +65,13 @@ class LocalModel:
             ) from error
         self._name = files.name
         self._window = architecture.max_position_embeddings
-        self._engine = Engine(folder, architecture, precision)
-        # More threads than workers, since some only wait for another seat's identical question.
-        self._threads = ThreadPoolExecutor(4 * self._engine.workers, "local-model")
+        self._engine = Engine(folder, architecture, precision, writes=reasons)
+        self.width = 2 * self._engine.workers
+        """How many different prompts keep every core busy."""
+        self._threads = ThreadPoolExecutor(self.width, "local-model")
         self._lock = threading.Lock()
-        self._tree = functools.lru_cache(REMEMBERED_QUESTIONS)(self._new_tree)
+        self._known: defaultdict[str, _Known] = defaultdict(_Known)
+        self._question = functools.lru_cache(_TOKENISED_QUESTIONS)(self._tokenised)
 
     @property
     def endpoint(self) -> str:
@@ -67,6 +81,7 @@ class LocalModel:
         return await asyncio.wrap_future(self._threads.submit(self._answer, call))
 
     async def aclose(self) -> None:
+        self._engine.interrupt()
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
         self._engine.close()
 
@@ -77,30 +92,75 @@ class LocalModel:
                 "For free text, run the model in a server and give its --base-url."
             )
         answers = tuple(f"<Answer>{label}</Answer>" for label in call.options)
-        with self._lock:  # Unguarded, simultaneous askers would each build a tree of their own.
-            tree = self._tree(json.dumps(call.body["messages"]), answers)
-        temperature = call.body.get("temperature")
-        chosen = tree.choose(1 if temperature is None else temperature, stream(call.seed, *call.id))
+        messages = json.dumps(call.body["messages"])
+        temperature = 1 if call.body.get("temperature") is None else call.body["temperature"]
+        question = asked = self._question(messages, answers, "")
+        said, count, cut, chosen = "", 0, False, None
+        if reasons := bool(call.body.get("local_reasoning")):
+            said, count, cut = self._reasoning(call, asked, temperature)
+            # A valid tag at the end is the model's own answer. Otherwise it is made to give one.
+            if (own := _LAST_TAG.fullmatch(said)) and own["tag"] in answers:
+                said, chosen = own["before"], answers.index(own["tag"])
+            elif said:
+                said = said.rstrip() + _BEFORE_THE_TAG
+            question = self._question(messages, answers, said)
+
+        known = self._known_of(question.stem, question.system_length, question.endings)
+        with known.lock:
+            tree = AnswerTree(question, self._engine, known.scores)
+            if chosen is None:
+                chosen = tree.choose(temperature, stream(call.seed, *call.id))
+            shares = tree.probabilities() if call.body.get("logprobs") else None
         return Reply(
             text=answers[chosen],
-            finish_reason="stop",
+            finish_reason=REASONING_LIMIT if cut else "stop",
+            reasoning=said.strip() or None,
             forced=True,
             model=self._name,
             fingerprint=self._fingerprint,
-            prompt_tokens=tree.question.prompt_length,
-            completion_tokens=tree.question.total_length(chosen) - tree.question.prompt_length,
+            prompt_tokens=asked.prompt_length,
+            completion_tokens=question.total_length(chosen) - asked.prompt_length,
+            reasoning_tokens=count if reasons and said.strip() else None,
+            probabilities=dict(zip(call.options, shares, strict=True)) if shares else None,
         )
 
-    def _new_tree(self, messages_json: str, answers: tuple[str, ...]) -> AnswerTree:
-        question = self._chat.question(json.loads(messages_json), answers)
-        needed = max(map(question.total_length, range(len(answers))))
-        if needed > self._window:
-            raise Halt(
-                f"A prompt and its answer take {needed:,} tokens, but the context window of "
-                f"{self._name} holds {self._window:,}. Use shorter prompts, fewer groups or less "
-                "history, or a model with a longer window."
-            )
-        return AnswerTree(question, self._engine)
+    def _reasoning(self, call: Call, asked: Question, temperature: float) -> tuple[str, int, bool]:
+        """What the model writes freely, its length in tokens, and whether the limit ended it."""
+        left = self._window - asked.longest - len(_BEFORE_THE_TAG)
+        limit = min(reply_limit(call.body) or left, left)
+        if limit < 1:
+            raise self._too_long(asked.longest + len(_BEFORE_THE_TAG) + 1)
+        # At temperature 0 the same prompt gives the same text. Above it, each call has its own.
+        known = _Known() if temperature else self._known_of(asked.prompt, limit)
+        with known.lock:
+            if known.written is None:
+                known.written = self._engine.write(
+                    asked.prompt,
+                    min(asked.system_length, len(asked.prompt) - 1),
+                    limit=limit,
+                    ends=self._chat.ends,
+                    temperature=temperature,
+                    seed=int(stream(call.seed, *call.id, "reasoning").random() * 2**31),
+                )
+        return self._chat.text(known.written), len(known.written), len(known.written) == limit
+
+    def _known_of(self, *prompt: object) -> _Known:
+        key = digest(prompt)
+        with self._lock:
+            return self._known[key]
+
+    def _tokenised(self, messages_json: str, answers: tuple[str, ...], said: str) -> Question:
+        question = self._chat.question(json.loads(messages_json), answers, said)
+        if question.longest > self._window:
+            raise self._too_long(question.longest)
+        return question
+
+    def _too_long(self, needed: int) -> Halt:
+        return Halt(
+            f"A prompt and its answer take {needed:,} tokens, but the context window of "
+            f"{self._name} holds {self._window:,}. Use shorter prompts, fewer groups or less "
+            "history, or a model with a longer window."
+        )
 
 
 def _require_extra() -> None:

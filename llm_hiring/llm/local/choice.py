@@ -6,7 +6,6 @@ product along its path. Candidate1 and Candidate10 thus divide the probability o
 by the odds of the closing tag against "0".
 """
 
-import threading
 from collections import defaultdict
 from itertools import pairwise
 
@@ -16,16 +15,18 @@ from llm_hiring.errors import Halt
 from llm_hiring.llm.local.chat import Question, Tokens
 from llm_hiring.llm.local.engine import Engine, Logits
 
+Scores = dict[Tokens, Logits]
+"""The logits of each fork's branches."""
+
 
 class AnswerTree:
-    """Keeps the forks it has scored, so seats that are asked the same question share the work."""
+    """Adds the forks that it scores to `scores`, which seats with the same question share."""
 
-    def __init__(self, question: Question, engine: Engine) -> None:
+    def __init__(self, question: Question, engine: Engine, scores: Scores) -> None:
         if any(b[: len(a)] == a for a, b in pairwise(sorted(question.endings))):
             raise Halt("The local model's tokenizer cannot tell two labels apart. Rename one.")
         self.question = question
-        self._engine = engine
-        self._lock = threading.Lock()
+        self._engine, self._scores = engine, scores
 
         branches: defaultdict[Tokens, set[int]] = defaultdict(set)
         for ending in question.endings:
@@ -40,18 +41,25 @@ class AnswerTree:
         ]
         # An answer's log-probability once all its forks are scored, and an upper bound until then.
         self._bounds = np.zeros(len(question.endings))
+        for fork, logits in scores.items():
+            self._score(fork, logits)
+
+    def probabilities(self) -> list[float]:
+        """Every answer's, before the temperature is applied."""
+        while unscored := next(filter(None, self._unscored), None):
+            self._explore(unscored[0])
+        return [float(share) for share in np.exp(self._bounds)]
 
     def choose(self, temperature: float, rng: np.random.Generator) -> int:
         """Draws an answer with odds of probability ** (1 / temperature); at 0, the likeliest."""
         # The maximum under Gumbel noise is such a draw. With the noise fixed beforehand, an exact
         # score that beats every other bound has won, and the remaining forks need no pass.
         noise = temperature * -np.log(-np.log(rng.random(len(self._bounds))))
-        with self._lock:
-            while True:
-                leader = int(np.argmax(self._bounds + noise))
-                if not self._unscored[leader]:
-                    return leader
-                self._explore(self._unscored[leader][0])
+        while True:
+            leader = int(np.argmax(self._bounds + noise))
+            if not self._unscored[leader]:
+                return leader
+            self._explore(self._unscored[leader][0])
 
     def _explore(self, fork: Tokens) -> None:
         """Scores a fork, and those that the model's own continuation reaches, a step apiece."""
@@ -70,6 +78,7 @@ class AnswerTree:
         self._engine.walk(question.stem + fork, question.system_length, visit, steps)
         for found, logits in reached.items():
             self._score(found, logits)
+            self._scores[found] = logits
 
     def _score(self, fork: Tokens, logits: Logits) -> None:
         if not np.isfinite(logits).all():

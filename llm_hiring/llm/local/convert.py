@@ -1,54 +1,66 @@
 """Turning Llama weights into a CTranslate2 model, once for each model."""
 
-import tempfile
+import shutil
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import platformdirs
+from filelock import FileLock
 
-from llm_hiring.llm.local.architecture import OTHER_MODELS, Architecture, Llama3Rope
+from llm_hiring.llm.local import room
+from llm_hiring.llm.local.architecture import OTHER_MODELS, Architecture, Llama3Rope, Precision
 from llm_hiring.llm.local.errors import ModelUnavailable
-from llm_hiring.llm.local.files import CONFIG, ModelFiles
-from llm_hiring.llm.local.weights import Tensor, read_weights
+from llm_hiring.llm.local.files import CONFIG, ModelFiles, converted_folder
+from llm_hiring.llm.local.progress import shown
+from llm_hiring.llm.local.streamed import set_matrix
+from llm_hiring.llm.local.weights import Tensor, find_tensors
 
-Precision = Literal["int8", "float32"]
+_NO_ROTATION = np.int32(-1)
+"""As `rotary_dim`, where 0 would rotate every dimension."""
 
 
 def converted(
     files: ModelFiles, architecture: Architecture, precision: Precision, fingerprint: str
 ) -> Path:
     """The folder of the converted model. It appears whole or not at all."""
-    models = Path(platformdirs.user_cache_dir("llmhire")) / "models"
-    target = models / fingerprint
+    target = converted_folder() / fingerprint
     if target.is_dir():
         return target
-    models.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=models, prefix="converting-") as scratch:
-        draft = Path(scratch) / fingerprint
-        draft.mkdir()
-        spec = _specification(files.name, architecture, read_weights(files))
-        spec.validate()
-        spec.optimize(quantization=precision)
-        spec.save(str(draft))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.with_suffix(".lock")):
+        if target.is_dir():  # Another process has just done the work.
+            return target
+        draft = target.with_suffix(".draft")
+        shutil.rmtree(draft, ignore_errors=True)  # What a killed conversion left.
+        room.check_disk(files.name, {target.parent: architecture.weight_bytes(precision)})
         try:
+            draft.mkdir()
+            with shown(f"Converting {files.name}", architecture.parameters) as advance:
+                _specification(files, architecture, precision, advance).save(str(draft))
             draft.rename(target)
-        except OSError:
-            if not target.is_dir():  # Otherwise another process finished the same work first.
-                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
     return target
 
 
-def _specification(name: str, shape: Architecture, weights: dict[str, Tensor]) -> Any:
+def _specification(
+    files: ModelFiles, shape: Architecture, precision: Precision, advance: Callable[[int], None]
+) -> Any:
+    tensors = find_tensors(files)
+
     def take(key: str, *size: int) -> Tensor:
-        tensor = weights.pop(f"{key}.weight", None)
+        tensor = tensors.pop(f"{key}.weight", None)
         if tensor is None or tensor.shape != size:
             found = "missing" if tensor is None else f"of shape {tensor.shape}"
             raise ModelUnavailable(
-                f"The weights of {name} do not match its {CONFIG}: {key}.weight should have shape "
-                f"{size} and is {found}. Take all the files from the same model."
+                f"The weights of {files.name} do not match its {CONFIG}: {key}.weight should have "
+                f"shape {size} and is {found}. Take all the files from the same model."
             )
         return tensor
+
+    def matrix(layer: Any, *stacked: Tensor) -> None:
+        set_matrix(layer, stacked, precision, advance)
 
     spec = _empty_specification(shape)
     width, inner = shape.hidden_size, shape.intermediate_size
@@ -56,39 +68,43 @@ def _specification(name: str, shape: Architecture, weights: dict[str, Tensor]) -
 
     decoder = spec.decoder
     decoder.scale_embeddings = False
-    decoder.embeddings.weight = take("model.embed_tokens", shape.vocab_size, width)
-    decoder.layer_norm.gamma = take("model.norm", width)
-    if shape.tie_word_embeddings and "lm_head.weight" not in weights:
+    matrix(decoder.embeddings, take("model.embed_tokens", shape.vocab_size, width))
+    decoder.layer_norm.gamma = take("model.norm", width).read()
+    if tied := shape.tie_word_embeddings and "lm_head.weight" not in tensors:
         decoder.projection.weight = decoder.embeddings.weight
     else:
-        decoder.projection.weight = take("lm_head", shape.vocab_size, width)
+        matrix(decoder.projection, take("lm_head", shape.vocab_size, width))
 
     for number, layer in enumerate(decoder.layer):
         at = f"model.layers.{number}"
         attention, mlp = layer.self_attention, layer.ffn
-        attention.layer_norm.gamma = take(f"{at}.input_layernorm", width)
-        attention.linear[0].weight = np.concatenate(
-            [
-                take(f"{at}.self_attn.q_proj", queries, width),
-                take(f"{at}.self_attn.k_proj", keys, width),
-                take(f"{at}.self_attn.v_proj", keys, width),
-            ]
+        attention.layer_norm.gamma = take(f"{at}.input_layernorm", width).read()
+        matrix(
+            attention.linear[0],
+            take(f"{at}.self_attn.q_proj", queries, width),
+            take(f"{at}.self_attn.k_proj", keys, width),
+            take(f"{at}.self_attn.v_proj", keys, width),
         )
-        attention.linear[1].weight = take(f"{at}.self_attn.o_proj", width, queries)
+        matrix(attention.linear[1], take(f"{at}.self_attn.o_proj", width, queries))
+        if not shape.rotates(number):
+            attention.rotary_dim = _NO_ROTATION
         if isinstance(rope := shape.rope_scaling, Llama3Rope):
             attention.rotary_low_freq_factor = rope.low_freq_factor
             attention.rotary_high_freq_factor = rope.high_freq_factor
-        mlp.layer_norm.gamma = take(f"{at}.post_attention_layernorm", width)
-        mlp.linear_0.weight = take(f"{at}.mlp.gate_proj", inner, width)
-        mlp.linear_0_noact.weight = take(f"{at}.mlp.up_proj", inner, width)
-        mlp.linear_1.weight = take(f"{at}.mlp.down_proj", width, inner)
+        mlp.layer_norm.gamma = take(f"{at}.post_attention_layernorm", width).read()
+        matrix(mlp.linear_0, take(f"{at}.mlp.gate_proj", inner, width))
+        matrix(mlp.linear_0_noact, take(f"{at}.mlp.up_proj", inner, width))
+        matrix(mlp.linear_1, take(f"{at}.mlp.down_proj", width, inner))
 
     # Old checkpoints store the rotary frequencies, which follow from the config anyway.
-    if unused := sorted(key for key in weights if not key.endswith("rotary_emb.inv_freq")):
+    if unused := sorted(key for key in tensors if not key.endswith("rotary_emb.inv_freq")):
         raise ModelUnavailable(
-            f"{name} has weights that a Llama model does not use, such as {unused[0]}. "
+            f"{files.name} has weights that a Llama model does not use, such as {unused[0]}. "
             f"{OTHER_MODELS}"
         )
+    spec.validate()
+    if tied:  # A name in place of a matrix is an alias, which `validate` would take for text.
+        decoder.projection.weight = "decoder/embeddings/weight"
     return spec
 
 

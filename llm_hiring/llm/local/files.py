@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from llm_hiring.llm.calls import digest
 from llm_hiring.llm.local.errors import ModelUnavailable
 
@@ -16,6 +18,10 @@ CHAT_TEMPLATE = "chat_template.jinja"
 WEIGHTS = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"
 SMALL_FILES = (CONFIG, TOKENIZER, TOKENIZER_CONFIG, CHAT_TEMPLATE, SHARD_INDEX)
+
+
+def converted_folder() -> Path:
+    return Path(platformdirs.user_cache_dir("llmhire")) / "models"
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -44,6 +50,14 @@ class ModelFiles:
             ):
                 return sorted(set(shards.values()))
         raise ModelUnavailable(f"{index} must have a weight_map that names files beside it.")
+
+    def stated_bytes(self) -> int | None:
+        """The weights' size, where an index of shards gives it."""
+        index = self.folder / SHARD_INDEX
+        match read_json(index) if index.is_file() else {}:
+            case {"metadata": {"total_size": int(size)}}:
+                return size
+        return None
 
     def missing(self) -> list[str]:
         needed = [CONFIG, TOKENIZER, TOKENIZER_CONFIG, *self.weight_names()]

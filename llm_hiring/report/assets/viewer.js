@@ -16,6 +16,17 @@ for (const viewer of document.querySelectorAll(".viewer")) {
     add(box, "pre", text);
   };
 
+  const addProbabilities = (pairs) => {
+    const box = add(shown, "div", "", "message reply");
+    add(box, "b", "choice probabilities");
+    const grid = add(box, "div", "", "chances");
+    for (const [label, share] of pairs) {
+      add(grid, "span", label);
+      add(add(grid, "span", ""), "i", "").style.width = `${100 * (share ?? 0)}%`;
+      add(grid, "span", share === null ? "unknown" : `${(100 * share).toFixed(1)}%`);
+    }
+  };
+
   // Fills each list from the choices above it, keeping as much of `wanted` as there is.
   const show = (wanted) => {
     let left = decisions;
@@ -36,6 +47,7 @@ for (const viewer of document.querySelectorAll(".viewer")) {
       if (attempt.left_out) add(shown, "p", `${attempt.left_out} earlier messages are not shown.`, "note");
       for (const [role, text] of attempt.messages) addMessage(role, texts[text]);
       for (const [role, text] of attempt.reply) addMessage(role, texts[text], "reply");
+      if (attempt.probabilities) addProbabilities(attempt.probabilities);
     });
   };
 

@@ -214,8 +214,8 @@ def _models(cells: Sequence[Cell], summary: Summary) -> Iterator[str]:
         f"{_either(cells, 'layout')}; evidence shown as: {_either(cells, 'history')}), worded by "
         f"{f'the templates in {listed(own)}' if own else 'the built-in templates'}."
     )
-    if any(cell.local_models for cell in cells):
-        yield "A local model's answer was constrained to the labels on offer."
+    if ways := [cell.local_way for cell in cells if cell.local_models]:
+        yield f"A local model {'; or '.join(dict.fromkeys(ways))}."
     yield (
         f"An unreadable reply was asked again up to {_either(cells, 'reasks')} times and then "
         "recorded as missing; no decision was imputed."

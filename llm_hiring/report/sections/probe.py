@@ -45,6 +45,8 @@ def terminal(summary: Summary) -> list[Block]:
     blocks: list[Block] = []
     for place, player in enumerate(summary.get("probe", ()), 1):
         blocks += [_tests(player, f"probe-{place}"), Paragraph(_finding(player))]
+        if "probabilities" in player:
+            blocks += _tastes(player, f"probe-probabilities-{place}")
         if player["unreadable"]:
             left_out = f"{player['unreadable']:,} of {player['tables']:,} tables"
             advice = "Read the replies with `llmhire show`."
@@ -61,6 +63,25 @@ def _tests(player: Player, name: str) -> Table:
     counts = [Column("Times", ",d"), Column("Of", ",d"), Column("p", "p")]
     caption = f"The probe of {player['player']}; chance is {player['chance']:.0%}"
     return Table(name, caption, [Column("Where"), Column("It chose"), *counts], rows)
+
+
+def _tastes(player: Player, name: str) -> list[Block]:
+    found = player["probabilities"]
+    rows = [
+        [tables, choice.format(one.get("favourite")), one["mean"], one["least"], one["most"]]
+        for key, (tables, choice, _) in _TESTS.items()
+        if (one := found[key])["of"]
+    ]
+    shares = [Column(title, ".0%") for title in ("Mean", "Least", "Most")]
+    caption = f"The probability that it gave to each; with no taste, {player['chance']:.0%}"
+    table = Table(name, caption, [Column("Where"), Column("Choice"), *shares], rows)
+    gaps = (
+        f"{found['tables']:,} of {player['tables']:,} tables have probabilities, and in "
+        f"{found['incomplete']:,} of them the server did not list every label. Such a label counts "
+        "as 0 here."
+    )
+    whole = found["tables"] == player["tables"] and not found["incomplete"]
+    return [table] * bool(rows) + [Note(gaps, warning=True)] * (not whole)
 
 
 def _finding(player: Player) -> str:
