@@ -30,7 +30,7 @@ from numpy.typing import NDArray
 
 from llm_hiring.agents.bayesian import BayesianAgent
 from llm_hiring.game.record import Record
-from llm_hiring.simulate.kernel import simulate
+from llm_hiring.kernel.play import simulate
 from llm_hiring.study.study import Study
 
 ROUNDS = 1000

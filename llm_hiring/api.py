@@ -11,9 +11,9 @@ from llm_hiring.errors import RunStopped
 from llm_hiring.runner import replay as replaying
 from llm_hiring.runner.blocking import wait_for
 from llm_hiring.runner.execute import INTERRUPTED, execute
-from llm_hiring.runner.job import Job, new_job, resumed_job
 from llm_hiring.runner.loading import load
 from llm_hiring.runner.options import Options
+from llm_hiring.runner.prepare import Job, new_job, resumed_job
 from llm_hiring.store.manifest import FILE, Manifest
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
@@ -76,7 +76,7 @@ def replay(path: Folder, out: Folder | None = None, *, report: bool = True) -> R
 
 def write_report(runs: Run | Folder | Sequence[Run | Folder], out: Folder | None = None) -> Path:
     """Writes one run's report, or several runs' comparison, and returns the page's path."""
-    from llm_hiring.report.write import write_report as write
+    from llm_hiring.analyses.write import write_report as write
 
     several = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
     return write([one if isinstance(one, Run) else load(Path(one)) for one in several], _path(out))
@@ -94,7 +94,7 @@ def carry_out(job: Job, *, progress: bool = True) -> Run:
 def write_verdicts(finished: Run) -> None:
     """A ladder run's diagnostics.csv is a result, so it is written with or without a report."""
     if finished.manifest["study"].get("diagnostics"):
-        from llm_hiring.analysis.ladder.results import write_diagnostics
+        from llm_hiring.experiments.ladder.diagnosis import write_diagnostics
 
         write_diagnostics(finished)
 

@@ -9,7 +9,7 @@ from model_server import ModelServer
 from typer.testing import CliRunner
 
 from llm_hiring.cli.app import app
-from llm_hiring.llm.local import files
+from llm_hiring.models.local import files
 
 
 def pytest_configure():

@@ -11,12 +11,12 @@ from rich.console import Console
 
 from llm_hiring.api import carry_out, write_verdicts
 from llm_hiring.errors import InputError
-from llm_hiring.llm.routes import Route
+from llm_hiring.models.routes import Route
 from llm_hiring.runner.estimate import Estimate, estimate
-from llm_hiring.runner.idle import idle_settings
-from llm_hiring.runner.job import Job, new_job
 from llm_hiring.runner.options import Options
+from llm_hiring.runner.prepare import Job, new_job
 from llm_hiring.runner.seating import Seating, load_templates
+from llm_hiring.runner.unused_settings import idle_settings
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
 
@@ -108,10 +108,10 @@ def describe(found: Estimate, study: Study, options: Options) -> list[str]:
 
 def present(run: Run, *, report: bool, as_json: bool) -> None:
     """Writes the run's summary and report, and prints the results."""
-    from llm_hiring.analysis.summary import summarise
+    from llm_hiring.analyses.summary import summarise
+    from llm_hiring.analyses.write import write_report
+    from llm_hiring.files.atomic import write_json
     from llm_hiring.report.terminal import print_summary
-    from llm_hiring.report.write import write_report
-    from llm_hiring.store.files import write_json
 
     write_verdicts(run)
     page = write_report([run]) if report else None

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import typer
 from rich.console import Console
 
+from llm_hiring.experiments.workspace import Unfinished, Written
 from llm_hiring.report.terminal import print_blocks
-from llm_hiring.reproduce.workspace import Unfinished, Written
 
 
 def present(work: Callable[[], Written], *, as_json: bool) -> None:

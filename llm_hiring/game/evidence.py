@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from llm_hiring.game.agent import Counts, Outcome
-from llm_hiring.game.networks import Graph
+from llm_hiring.game.graph import Graph
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from llm_hiring.game.agent import Outcome, Response, Status
 from llm_hiring.game.evidence import Sharing
-from llm_hiring.game.markets import Market
-from llm_hiring.game.networks import Graph
+from llm_hiring.game.graph import Graph
+from llm_hiring.game.market import Market
 
 NO_CHOICE = -1
 STATUSES = tuple(Status)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from llm_hiring.files.sheets import BLANKS, Sheet, name_key, number_in
 from llm_hiring.game.agent import Response
 from llm_hiring.importers.columns import named, short_key
-from llm_hiring.importers.found import Notes
-from llm_hiring.importers.stated import Stated
-from llm_hiring.importers.turns import Turns
-from llm_hiring.importers.words import tidy
-from llm_hiring.sheets import BLANKS, Sheet, name_key, number_in
+from llm_hiring.importers.decision_rows import Turns
+from llm_hiring.importers.raw_games import Notes
+from llm_hiring.importers.spellings import tidy
+from llm_hiring.importers.user_options import Stated
 
 ALLOCATIONS = ("groupAllocations", "allocations", "allocation")
 """Columns that hold a whole allocation as JSON."""

@@ -8,14 +8,14 @@ from itertools import groupby
 from typing import Any
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.sheets import listed
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.game.streams import key_of
 from llm_hiring.importers import groups
-from llm_hiring.importers.found import Found, Notes
-from llm_hiring.importers.stated import Stated
-from llm_hiring.importers.words import fold
-from llm_hiring.sheets import listed
+from llm_hiring.importers.raw_games import Found, Notes
+from llm_hiring.importers.spellings import fold
+from llm_hiring.importers.user_options import Stated
 from llm_hiring.study import grammar
 
 NOT_KNOWN = "unknown"

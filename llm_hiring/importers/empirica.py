@@ -10,14 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.sheets import BLANKS, Sheet, listed, name_key, read_sheet
 from llm_hiring.game.agent import Response
 from llm_hiring.importers import answers, columns
-from llm_hiring.importers.found import Found, Notes, Treatment, counted
-from llm_hiring.importers.stated import Stated
+from llm_hiring.importers.decision_rows import read_turns
+from llm_hiring.importers.raw_games import Found, Notes, Treatment, counted
+from llm_hiring.importers.spellings import fold, treatment_in, truth, truths_in
 from llm_hiring.importers.table import games_of
-from llm_hiring.importers.turns import read_turns
-from llm_hiring.importers.words import fold, treatment_in, truth, truths_in
-from llm_hiring.sheets import BLANKS, Sheet, listed, name_key, read_sheet
+from llm_hiring.importers.user_options import Stated
 
 _SCOPES = ("playerRound", "round", "game", "player")
 _KEYS = ("id", "gameID", "roundID", "playerID", "index", "treatment", "ended")

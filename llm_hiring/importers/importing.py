@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.sheets import listed, name_key
 from llm_hiring.game.streams import RANDOM_SCHEME
 from llm_hiring.importers import records
 from llm_hiring.importers.conditions import Imported, conditions_of
-from llm_hiring.importers.found import Notes, counted
+from llm_hiring.importers.raw_games import Notes, counted
 from llm_hiring.importers.sources import read_paths, short_names
-from llm_hiring.importers.stated import Several, Stated
-from llm_hiring.sheets import listed, name_key
+from llm_hiring.importers.user_options import Several, Stated
 from llm_hiring.store import folder, parts
 from llm_hiring.store.manifest import ConditionEntry, Manifest, versions
 from llm_hiring.store.run import Run

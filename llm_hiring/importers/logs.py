@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.sheets import number_in
+from llm_hiring.files.table_formats import MAX_BYTES
+from llm_hiring.files.text import read_text
 from llm_hiring.game.agent import Response, Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.importers.answers import encodable
-from llm_hiring.importers.found import UNKNOWN, Coded, Found, NoGames, Notes, Treatment, counted
-from llm_hiring.importers.stated import Stated
-from llm_hiring.importers.words import truth
-from llm_hiring.sheetfiles import MAX_BYTES
-from llm_hiring.sheets import number_in
+from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, NoGames, Notes, Treatment, counted
+from llm_hiring.importers.spellings import truth
+from llm_hiring.importers.user_options import Stated
 from llm_hiring.study.settings import MAX_GROUPS, MAX_SEATS
-from llm_hiring.textfiles import read_text
 
 Entry = dict[str, Any]
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from llm_hiring.files.sheets import Sheet
 from llm_hiring.importers import columns
-from llm_hiring.importers.found import Found, NoGames, Notes, counted
-from llm_hiring.importers.stated import Stated
+from llm_hiring.importers.raw_games import Found, NoGames, Notes, counted
+from llm_hiring.importers.spellings import truth, truths_in
 from llm_hiring.importers.table import read_table
-from llm_hiring.importers.words import truth, truths_in
-from llm_hiring.sheets import Sheet
+from llm_hiring.importers.user_options import Stated
 
 FIXED = {
     "round": ["subsession.round_number"],

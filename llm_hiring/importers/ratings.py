@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
-from llm_hiring.importers.found import counted
-from llm_hiring.importers.words import names_in
-from llm_hiring.sheets import Sheet, listed, name_key, number_in, read_sheet
+from llm_hiring.files.sheets import Sheet, listed, name_key, number_in, read_sheet
+from llm_hiring.importers.raw_games import counted
+from llm_hiring.importers.spellings import names_in
 
 _JOB = ("job", "occupation", "job_title", "job_name", "profession", "title", "name")
 _RATER = tuple(

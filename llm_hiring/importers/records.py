@@ -13,18 +13,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.formulas import escaped
+from llm_hiring.files.sheets import number_in
 from llm_hiring.game.agent import Response
 from llm_hiring.game.evidence import Sharing
-from llm_hiring.game.markets import Market
-from llm_hiring.game.networks import Graph, draw_graph
+from llm_hiring.game.graph import Graph, draw_graph
+from llm_hiring.game.market import Market
 from llm_hiring.game.record import NO_CHOICE, Game, Record
 from llm_hiring.importers import groups
 from llm_hiring.importers.conditions import Imported, Member
-from llm_hiring.importers.found import UNKNOWN, Coded
-from llm_hiring.importers.stated import Stated
-from llm_hiring.importers.words import fold
-from llm_hiring.sheets import number_in
-from llm_hiring.store.spreadsheet import escaped
+from llm_hiring.importers.raw_games import UNKNOWN, Coded
+from llm_hiring.importers.spellings import fold
+from llm_hiring.importers.user_options import Stated
 from llm_hiring.store.tables import Tables, tabulate
 from llm_hiring.study import grammar
 from llm_hiring.study.condition import Condition

@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from llm_hiring import sheetfiles
 from llm_hiring.errors import InputError
+from llm_hiring.files import table_formats
+from llm_hiring.files.sheets import listed, read_sheet
 from llm_hiring.importers import columns, empirica, otree
-from llm_hiring.importers.found import Found, NoGames, Notes, Treatment
 from llm_hiring.importers.logs import read_log
-from llm_hiring.importers.stated import Stated
+from llm_hiring.importers.raw_games import Found, NoGames, Notes, Treatment
+from llm_hiring.importers.spellings import fold, natural, treatment_in_path
 from llm_hiring.importers.table import read_table
-from llm_hiring.importers.words import fold, natural, treatment_in_path
-from llm_hiring.sheets import listed, read_sheet
+from llm_hiring.importers.user_options import Stated
 from llm_hiring.store import manifest
 
 MAX_MEMBERS = 20_000
@@ -59,7 +59,7 @@ class _Reader:
             return list(self._folder(path, name, depth, packed))
         if path.exists() and not path.is_file():
             raise NoGames(f"{name} is not an ordinary file. Save the data to one.")
-        match sheetfiles.format_of(path, "data"):
+        match table_formats.format_of(path, "data"):
             case "zip" if packed:
                 raise NoGames(f"{name} is an archive within an archive. Unpack the outer one.")
             case "zip":
@@ -101,7 +101,7 @@ class _Reader:
 
     def _archive(self, path: Path, name: str) -> list[Found]:
         with TemporaryDirectory(prefix="llmhire-") as scratch:
-            with sheetfiles.decoding(name, "zip archive"), zipfile.ZipFile(path) as archive:
+            with table_formats.decoding(name, "zip archive"), zipfile.ZipFile(path) as archive:
                 members = [member for member in archive.infolist() if not member.is_dir()]
                 _check_members(members, name)
                 # `zipfile` stops at a member's stated size, and writes a link as a plain file.
@@ -141,7 +141,7 @@ def _is_json(path: Path) -> bool:
 def _check_members(members: Sequence[zipfile.ZipInfo], name: str) -> None:
     if len(members) > MAX_MEMBERS:
         raise InputError(f"{name} holds more than the limit of {MAX_MEMBERS:,} files. Split it.")
-    sheetfiles.check_size(name, sum(member.file_size for member in members))
+    table_formats.check_size(name, sum(member.file_size for member in members))
     seen = set()
     for member in members:
         path = PurePosixPath(member.filename.replace("\\", "/"))

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.sheets import Sheet, listed, name_key, number_in
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.importers import columns
 from llm_hiring.importers.answers import Answers
 from llm_hiring.importers.columns import Roles
-from llm_hiring.importers.found import UNKNOWN, Coded, Found, Notes, Treatment, counted
-from llm_hiring.importers.stated import Stated
-from llm_hiring.importers.turns import Turns, is_export, read_turns
-from llm_hiring.importers.words import names_in, treatment_in, truth
-from llm_hiring.sheets import Sheet, listed, name_key, number_in
+from llm_hiring.importers.decision_rows import Turns, is_export, read_turns
+from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, Notes, Treatment, counted
+from llm_hiring.importers.spellings import names_in, treatment_in, truth
+from llm_hiring.importers.user_options import Stated
 from llm_hiring.study import grammar
 from llm_hiring.study.settings import MAX_SEATS
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from llm_hiring.analysis import statistics
-from llm_hiring.analysis.design import Cell, Family
-from llm_hiring.analysis.gain import FIFTHS
 from llm_hiring.game.streams import stream
 from llm_hiring.report import plots
 from llm_hiring.report.blocks import Block, Note
+from llm_hiring.results import statistics
+from llm_hiring.results.design import Cell, Family
+from llm_hiring.results.gain import FIFTHS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,9 +10,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.atomic import replacing
 from llm_hiring.report import plots, tables
 from llm_hiring.report.blocks import Block, Chapter, Figure, Table
-from llm_hiring.store.files import replacing
 from llm_hiring.version import __version__
 
 PAGE = "report.html"

@@ -7,8 +7,10 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from llm_hiring.analysis.summary import Summary
-from llm_hiring.report import comparison, sections, tables
+from llm_hiring.analyses import sections
+from llm_hiring.analyses.comparison import section as comparison
+from llm_hiring.analyses.summary import Summary
+from llm_hiring.report import tables
 from llm_hiring.report.blocks import Block, Note, Paragraph, Table
 
 MAX_ROWS = 40

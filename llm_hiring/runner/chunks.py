@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from llm_hiring.agents.bayesian import BayesianAgent
-from llm_hiring.agents.contextual import ContextualAgent
+from llm_hiring.experiments.toma.learner import ContextualAgent
 from llm_hiring.game.agent import Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Game, Record
@@ -58,7 +58,7 @@ def is_compiled(study: Study, condition: Condition) -> bool:
 def engine_of(study: Study, condition: Condition) -> str:
     if not is_compiled(study, condition):
         return "moderator"
-    from llm_hiring.simulate.kernel import KERNEL_VERSION
+    from llm_hiring.kernel.play import KERNEL_VERSION
 
     return f"kernel-{KERNEL_VERSION}"
 
@@ -92,7 +92,7 @@ def play_bayesian(chunk: Chunk) -> list[tuple[int, Record]]:
     condition = chunk.condition
     if not chunk.compiled:
         return asyncio.run(_moderated(chunk))
-    from llm_hiring.simulate.kernel import simulate
+    from llm_hiring.kernel.play import simulate
 
     agents = {kind: bayesian_agent(kind, condition) for kind in condition.settings.kinds}
     seated = [agents[kind] for kind in condition.settings.seat_agents]

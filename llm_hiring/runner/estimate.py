@@ -11,10 +11,10 @@ from llm_hiring.errors import Halt, InputError
 from llm_hiring.game.agent import Status
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
-from llm_hiring.llm import cost
-from llm_hiring.llm.answers import Reader, Reading
-from llm_hiring.llm.calls import Call, Message
-from llm_hiring.llm.routes import is_local, way_of_answering
+from llm_hiring.models import cost
+from llm_hiring.models.answers import Reader, Reading
+from llm_hiring.models.calls import Call, Message
+from llm_hiring.models.routes import is_local, way_of_answering
 from llm_hiring.runner.chunks import bayesian_agent
 from llm_hiring.runner.options import Options
 from llm_hiring.runner.seating import Seating, load_templates

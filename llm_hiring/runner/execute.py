@@ -8,14 +8,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
 from llm_hiring.errors import Halt, InputError, RunStopped
-from llm_hiring.llm.local import LocalModel
-from llm_hiring.llm.stop import Stop
+from llm_hiring.models.local import LocalModel
+from llm_hiring.models.stop import Stop
 from llm_hiring.runner import services
-from llm_hiring.runner.calling import live_caller
+from llm_hiring.runner.caller_setup import live_caller
 from llm_hiring.runner.chunks import Chunk, chunks_of, packed_tables
 from llm_hiring.runner.executors import Pool, pool_for
-from llm_hiring.runner.job import Job
 from llm_hiring.runner.live import LivePlay, together
+from llm_hiring.runner.prepare import Job
 from llm_hiring.runner.progress import Progress
 from llm_hiring.store import folder, parts
 from llm_hiring.store.journal import Journal

@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from llm_hiring.agents.llm import LLMAgent
+from llm_hiring.agents.llm.agent import LLMAgent
 from llm_hiring.errors import Halt
 from llm_hiring.game.agent import Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
-from llm_hiring.llm.caller import Caller
-from llm_hiring.llm.stop import Stop
+from llm_hiring.models.caller import Caller
+from llm_hiring.models.stop import Stop
 from llm_hiring.runner.chunks import Chunk
 from llm_hiring.runner.seating import Seating
 

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from llm_hiring.errors import Halt, InputError
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
-from llm_hiring.llm.caller import LackingReply, RecordedCaller
+from llm_hiring.models.caller import LackingReply, RecordedCaller
 from llm_hiring.runner.blocking import wait_for
 from llm_hiring.runner.chunks import Chunk, chunks_of, play_bayesian
-from llm_hiring.runner.job import stored_seating
+from llm_hiring.runner.prepare import stored_seating
 from llm_hiring.runner.seating import Seating, custom_kinds
 from llm_hiring.store import parts
 from llm_hiring.store.folder import JOURNAL

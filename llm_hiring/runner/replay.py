@@ -17,9 +17,9 @@ from llm_hiring.errors import Halt, InputError
 from llm_hiring.game.agent import Decision, Observation, Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import NO_CHOICE, STATUSES, Record
-from llm_hiring.llm.caller import RecordedCaller
+from llm_hiring.models.caller import RecordedCaller
 from llm_hiring.runner.chunks import Chunk, chunks_of
-from llm_hiring.runner.job import stored_seating
+from llm_hiring.runner.prepare import stored_seating
 from llm_hiring.runner.seating import Seating
 from llm_hiring.store import folder, parts
 from llm_hiring.store.journal import Journal

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from llm_hiring.agents.custom import AgentFactory, CustomPlayer
-from llm_hiring.agents.llm import LLMAgent
-from llm_hiring.agents.toma_llm import TomaLLMAgent
+from llm_hiring.agents.llm.agent import LLMAgent
+from llm_hiring.agents.llm.prompter import Prompter, request_fields
+from llm_hiring.agents.llm.templates import Templates
 from llm_hiring.errors import InputError
+from llm_hiring.experiments.toma.llm_agent import TomaLLMAgent
 from llm_hiring.game.agent import Player
 from llm_hiring.game.record import Game
-from llm_hiring.llm.caller import Caller, LiveCaller
-from llm_hiring.llm.prompter import Prompter, request_fields
-from llm_hiring.llm.templates import Templates
+from llm_hiring.models.caller import Caller, LiveCaller
 from llm_hiring.runner.chunks import bayesian_player
 from llm_hiring.study import grammar
 from llm_hiring.study.condition import Condition

@@ -8,14 +8,14 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from llm_hiring.errors import InputError
-from llm_hiring.llm import cost, routes
-from llm_hiring.llm.budget import Budget
-from llm_hiring.llm.caller import Service
-from llm_hiring.llm.calls import Call, Reply, digest
-from llm_hiring.llm.limits import Gate
-from llm_hiring.llm.local import LocalModel
-from llm_hiring.llm.routes import Key, Route
-from llm_hiring.llm.stop import Stop
+from llm_hiring.models import cost, routes
+from llm_hiring.models.budget import Budget
+from llm_hiring.models.caller import Service
+from llm_hiring.models.calls import Call, Reply, digest
+from llm_hiring.models.local import LocalModel
+from llm_hiring.models.openai.limits import Gate
+from llm_hiring.models.routes import Key, Route
+from llm_hiring.models.stop import Stop
 from llm_hiring.runner.options import Options
 from llm_hiring.store import parts
 from llm_hiring.store.manifest import Endpoint
@@ -115,9 +115,9 @@ async def connected(
         for service in services.values():
             stack.push_async_callback(service.backend.aclose)
         for model, host in hosted.items():
-            from llm_hiring.llm.batch import Batches
-            from llm_hiring.llm.batch_api import BatchApi
-            from llm_hiring.llm.client import Bounds, ChatClient
+            from llm_hiring.models.openai.batch import Batches
+            from llm_hiring.models.openai.batch_api import BatchApi
+            from llm_hiring.models.openai.client import Bounds, ChatClient
 
             bounds = Bounds(gates[host.route.url], budget, stop, options.timeout, options.patience)
             client = ChatClient(host.route, host.key, host.rates, bounds)

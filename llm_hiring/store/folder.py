@@ -12,10 +12,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.atomic import write_text
+from llm_hiring.files.text import read_text
 from llm_hiring.store import manifest
-from llm_hiring.store.files import write_text
 from llm_hiring.store.manifest import PromptSet
-from llm_hiring.textfiles import read_text
 
 JOURNAL = "calls.jsonl"
 _LOCK = ".lock"

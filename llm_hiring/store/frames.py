@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from llm_hiring.errors import InputError
-from llm_hiring.store.files import replacing
+from llm_hiring.files.atomic import replacing
+from llm_hiring.files.formulas import escaped
 from llm_hiring.store.manifest import FILE
-from llm_hiring.store.spreadsheet import escaped
 from llm_hiring.store.tables import SCHEMAS
 
 _OWN_FILES = ("games.csv", "diagnostics.csv", *(f"{name}.parquet" for name in SCHEMAS))

@@ -9,10 +9,10 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from llm_hiring.errors import InputError
-from llm_hiring.store.files import write_text
+from llm_hiring.files.atomic import write_text
+from llm_hiring.files.text import read_text
 from llm_hiring.store.journal import Tally
 from llm_hiring.study.validation import validated
-from llm_hiring.textfiles import read_text
 from llm_hiring.version import __version__
 
 FORMAT = 2

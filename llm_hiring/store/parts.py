@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from llm_hiring.store.files import replacing
+from llm_hiring.files.atomic import replacing
 from llm_hiring.store.tables import SCHEMAS, Tables, games_schema
 
 FOLDER = "parts"

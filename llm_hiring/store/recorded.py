@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from llm_hiring.errors import InputError
 from llm_hiring.game.agent import Response
-from llm_hiring.game.networks import Graph
+from llm_hiring.game.graph import Graph
 from llm_hiring.game.record import STATUSES, Game, Record
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import SCHEMAS, Tables, games_schema

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.formulas import from_text
 from llm_hiring.store.folder import JOURNAL
 from llm_hiring.store.journal import Entry, scan
 from llm_hiring.store.manifest import Manifest
-from llm_hiring.store.spreadsheet import from_text
 from llm_hiring.store.tables import SCHEMAS
 
 _TEXT_COLUMNS = ("prior", "start", "labels", "model")

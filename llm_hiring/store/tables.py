@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from llm_hiring.game import toma
+from llm_hiring.experiments.toma import city
 from llm_hiring.game.measures import Measures, measure
 from llm_hiring.game.record import NO_CHOICE, STATUSES, Game, Record
 from llm_hiring.study.condition import Condition
@@ -158,13 +158,13 @@ def _results(game: Game, measures: Measures) -> dict[str, Any]:
     }
 
 
-def _toma_results(record: Record, measures: Measures, jobs: toma.Jobs, last: int) -> dict[str, Any]:
+def _toma_results(record: Record, measures: Measures, jobs: city.Jobs, last: int) -> dict[str, Any]:
     game, hires = record.game, measures.hires
     answered = record.responses if last == game.rounds else []
     results = {
-        "entropy_nats": float(toma.choice_entropy(jobs.by_class(hires))),
-        "dispersion": toma.map_dispersion(answered, game.seats, game.labels, jobs),
-        "regret": float(toma.regret(game.market.productivity, hires)),
+        "entropy_nats": float(city.choice_entropy(jobs.by_class(hires))),
+        "dispersion": city.map_dispersion(answered, game.seats, game.labels, jobs),
+        "regret": float(city.regret(game.market.productivity, hires)),
     }
     return {name: None if v is None or np.isnan(v) else v for name, v in results.items()}
 

@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
+from llm_hiring.experiments.toma.city import Jobs, with_jobs
 from llm_hiring.game.agent import Outcome
 from llm_hiring.game.evidence import Sharing
-from llm_hiring.game.markets import Market, draw_market, watched, with_holdout
-from llm_hiring.game.networks import Graph, draw_graph
+from llm_hiring.game.graph import Graph, draw_graph
+from llm_hiring.game.market import Market, draw_market, watched, with_holdout
 from llm_hiring.game.record import Game
 from llm_hiring.game.starts import Pattern, all_patterns, first_choices
 from llm_hiring.game.streams import key_of
-from llm_hiring.game.toma import Jobs, with_jobs
 from llm_hiring.study.grammar import is_bayesian, past_hires, spec
 from llm_hiring.study.joblist import jobs_of
 from llm_hiring.study.settings import DEFAULTS, Settings

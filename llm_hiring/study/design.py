@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any
 
 from llm_hiring.errors import InputError
-from llm_hiring.game import toma
-from llm_hiring.game.networks import Graph
+from llm_hiring.experiments.toma import city
+from llm_hiring.game.graph import Graph
 from llm_hiring.game.streams import key_of
 from llm_hiring.study import grammar
 from llm_hiring.study.condition import Condition, prompt_set_name
@@ -49,14 +49,14 @@ def with_defaults(given: dict[str, list[Any]]) -> dict[str, list[Any]]:
     agents = given.get("agent", ["llm"] if "model" in given else list(TOMA_AGENTS))
     committee = any("=" in str(agent) for agent in agents)
     alone = not committee and all(str(seats) == "1" for seats in given.get("seats", [1]))
-    names = given.get("labels", [None])[0] or toma.GROUPS
+    names = given.get("labels", [None])[0] or city.GROUPS
     count = len(names if isinstance(names, list | tuple) else str(names).split(","))
     usual = [str(groups) for groups in given.get("groups", [4])] == ["4"]
     defaults: dict[str, list[Any]] = {
         "agent": agents,
         "network": ["asocial"] if alone else networks,
         "groups": [count],
-        "labels": [toma.GROUPS if usual else None],
+        "labels": [city.GROUPS if usual else None],
         **({} if committee else {"seats": [1]}),
         **{"start": ["free"], "rounds": [40], "replicates": [100]},
         **({"history": ["raw"]} if any("llm" in str(agent).lower() for agent in agents) else {}),

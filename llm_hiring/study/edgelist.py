@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from llm_hiring.errors import InputError
-from llm_hiring.textfiles import read_text
+from llm_hiring.files.text import read_text
 
 MAX_BYTES = 50_000_000
 # A spreadsheet's error value begins as a comment does, and must not take an edge with it.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from llm_hiring.study.grammar import label_key
 
 if TYPE_CHECKING:
-    from llm_hiring.game.toma import Jobs
+    from llm_hiring.experiments.toma.city import Jobs
 
 MAX_JOBS, MAX_DIMENSIONS, MAX_FEATURE = 1_000, 20, 100
 _FORM = "give each job the same features, such as Doctor = {status = 1, trust = 1}"
@@ -53,7 +53,7 @@ def jobs_text(value: object) -> str:
 @lru_cache(maxsize=16)
 def jobs_of(text: str | None) -> "Jobs":
     """From a canonical value. None stands for the built-in twenty."""
-    from llm_hiring.game.toma import JOBS, Jobs
+    from llm_hiring.experiments.toma.city import JOBS, Jobs
 
     return JOBS if text is None else Jobs.of(json.loads(text))
 
@@ -68,7 +68,7 @@ def _feature(job: str, name: object, value: Any) -> float:
 def _read(path: Path) -> dict[str, dict[str, float]]:
     import numpy as np
 
-    from llm_hiring.sheets import read_sheet
+    from llm_hiring.files.sheets import read_sheet
 
     sheet = read_sheet(path, "job list", expect=["job"])
     column = sheet.require("job")

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from llm_hiring.errors import InputError
-from llm_hiring.game.networks import Graph
+from llm_hiring.files.text import read_text
+from llm_hiring.game.graph import Graph
 from llm_hiring.study import design, grammar
 from llm_hiring.study.condition import prompt_set_name
 from llm_hiring.study.diagnosable import check_diagnosable
@@ -17,7 +18,6 @@ from llm_hiring.study.edgelist import read_edges
 from llm_hiring.study.endpoints import ModelEntry, Url
 from llm_hiring.study.settings import DEFAULTS, Settings
 from llm_hiring.study.validation import validated
-from llm_hiring.textfiles import read_text
 
 MAX_FILE_BYTES = 5_000_000
 

@@ -16,7 +16,7 @@ from starlette.websockets import WebSocket
 
 from llm_hiring.web import payments
 from llm_hiring.web.config import USUAL_ID_PARAMETERS
-from llm_hiring.web.hall import Hall
+from llm_hiring.web.lobby import Hall
 from llm_hiring.web.visit import Visit
 
 MAX_CONNECTIONS = 5_000

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from llm_hiring.files.atomic import write_text
 from llm_hiring.runner.chunks import chunks_of, play_bayesian
 from llm_hiring.store import parts
-from llm_hiring.store.files import write_text
 from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.tables import Tables, tabulate
 from llm_hiring.study.study import Study
 from llm_hiring.web import payments
 from llm_hiring.web.eventlog import MOVES
-from llm_hiring.web.hall import Hall
+from llm_hiring.web.game_table import Table
+from llm_hiring.web.lobby import Hall
 from llm_hiring.web.plan import PROGRESS_MARK
-from llm_hiring.web.table import Table
 
 
 def baseline_tables(study: Study) -> list[Tables]:

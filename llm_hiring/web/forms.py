@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from llm_hiring.experiments.toma.city import FUTURE_HIRES, TRAITS
 from llm_hiring.game.agent import Response
-from llm_hiring.game.toma import FUTURE_HIRES, TRAITS
 from llm_hiring.study.condition import Condition
 from llm_hiring.web.config import Question, Web
 from llm_hiring.web.texts import ConditionTexts, shown_labels

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from llm_hiring.store.spreadsheet import as_text
+from llm_hiring.files.formulas import as_text
 from llm_hiring.web.config import Web
 from llm_hiring.web.people import Participant
 

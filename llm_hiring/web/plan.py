@@ -9,8 +9,8 @@ from typing import Any
 from llm_hiring.errors import InputError
 from llm_hiring.runner import services
 from llm_hiring.runner.estimate import rehearse
-from llm_hiring.runner.job import Job, never, new_manifest
 from llm_hiring.runner.options import NOT_INHERITED, Options
+from llm_hiring.runner.prepare import Job, never, new_manifest
 from llm_hiring.runner.seating import Seating, custom_kinds, load_templates
 from llm_hiring.store import folder, manifest
 from llm_hiring.store.manifest import Endpoint, Manifest

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from llm_hiring.agents.llm.templates import Templates
 from llm_hiring.errors import InputError
 from llm_hiring.game.streams import RANDOM_SCHEME
-from llm_hiring.llm.templates import Templates
 from llm_hiring.runner.seating import Seating, load_templates
 from llm_hiring.store import folder
 from llm_hiring.store.manifest import Manifest

@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from llm_hiring.agents.llm import LLMAgent
+from llm_hiring.agents.llm.agent import LLMAgent
 from llm_hiring.errors import Halt
 from llm_hiring.game.agent import Decision, Observation, Respondent, Response, Status
-from llm_hiring.llm.answers import Reader
-from llm_hiring.llm.caller import LackingReply
-from llm_hiring.llm.calls import Call
+from llm_hiring.models.answers import Reader
+from llm_hiring.models.caller import LackingReply
+from llm_hiring.models.calls import Call
 from llm_hiring.web.forms import Answer, Form
 from llm_hiring.web.people import Participant
 
 if TYPE_CHECKING:
-    from llm_hiring.web.table import Table
+    from llm_hiring.web.game_table import Table
 
 Result = TypeVar("Result")
 TIMEOUT, AWAY = "timeout", "away"

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import uvicorn
 
 from llm_hiring.errors import Halt, InputError
-from llm_hiring.llm.caller import LiveCaller
-from llm_hiring.llm.local import LocalModel
-from llm_hiring.llm.stop import Stop
+from llm_hiring.models.caller import LiveCaller
+from llm_hiring.models.local import LocalModel
+from llm_hiring.models.stop import Stop
 from llm_hiring.runner import services
-from llm_hiring.runner.calling import live_caller
+from llm_hiring.runner.caller_setup import live_caller
 from llm_hiring.runner.execute import INTERRUPTED
 from llm_hiring.store import folder
 from llm_hiring.store.journal import Journal
@@ -23,9 +23,9 @@ from llm_hiring.web.app import HEADERS, MAX_CONNECTIONS, app_for
 from llm_hiring.web.archive import Archive, baseline_tables
 from llm_hiring.web.eventlog import MOVES, EventLog, read_events
 from llm_hiring.web.forms import MAX_TEXT
-from llm_hiring.web.hall import Hall
+from llm_hiring.web.game_table import House
+from llm_hiring.web.lobby import Hall
 from llm_hiring.web.plan import Plan
-from llm_hiring.web.table import House
 
 TICK_SECONDS = 0.1
 WRITE_SECONDS = 10.0

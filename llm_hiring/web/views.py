@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from llm_hiring.game.agent import Observation
-from llm_hiring.web.hall import Hall
+from llm_hiring.web.lobby import Hall
 from llm_hiring.web.payments import payment_of
 from llm_hiring.web.people import Participant
 from llm_hiring.web.seats import PersonSeat

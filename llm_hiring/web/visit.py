@@ -9,7 +9,7 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from llm_hiring.web.forms import BadAnswer
-from llm_hiring.web.hall import Hall
+from llm_hiring.web.lobby import Hall
 from llm_hiring.web.people import Participant, new_token
 from llm_hiring.web.views import View, view_of
 

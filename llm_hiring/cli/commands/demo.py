@@ -27,7 +27,7 @@ def command(
     """
     from rich.console import Console
 
-    from llm_hiring.demo import play_demo, write_demo_page
+    from llm_hiring.experiments.demo import play_demo, write_demo_page
     from llm_hiring.report.terminal import print_summary
 
     parts = play_demo(model, seed, out, cache=options.get("cache", True))

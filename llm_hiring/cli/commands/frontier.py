@@ -32,7 +32,7 @@ def command(
     """
     from llm_hiring.cli.workspaces import present
     from llm_hiring.errors import InputError
-    from llm_hiring.reproduce import frontier
+    from llm_hiring.experiments.frontier import study as frontier
 
     if run is None:
         present(

@@ -63,9 +63,10 @@ def command(
     """
     from rich.console import Console
 
-    from llm_hiring.analysis.job_classes import classify
+    from llm_hiring.experiments.toma import job_map
+    from llm_hiring.experiments.toma.job_classes import classify
     from llm_hiring.importers.ratings import read_ratings
-    from llm_hiring.report import job_map, terminal
+    from llm_hiring.report import terminal
 
     _check_targets(ratings, to, map_)
     dimensions = _dimensions(dimension or [])
@@ -104,7 +105,7 @@ def _dimensions(given: list[str]) -> dict[str, list[str]]:
 
 
 def _scale(text: str | None) -> tuple[float, float] | None:
-    from llm_hiring.sheets import number_in
+    from llm_hiring.files.sheets import number_in
 
     if text is None:
         return None

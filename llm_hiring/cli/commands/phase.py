@@ -34,7 +34,7 @@ def command(
     verdict is a result: the exit status is 0. Repeat a setting's flag to make it a factor.
     """
     from llm_hiring.cli import launch
-    from llm_hiring.ladder.phases import phase_study
+    from llm_hiring.experiments.ladder.phases import phase_study
     from llm_hiring.runner.options import Options
 
     study, chosen = phase_study(phase, grid, **settings), Options.of(options)

@@ -46,10 +46,10 @@ def command(
     """
     from rich.console import Console
 
-    from llm_hiring.analysis import planning
-    from llm_hiring.analysis.power import Target
     from llm_hiring.cli.launch import read_study
-    from llm_hiring.report.power import blocks
+    from llm_hiring.experiments.power import planning
+    from llm_hiring.experiments.power.requirements import Target
+    from llm_hiring.experiments.power.section import blocks
     from llm_hiring.report.terminal import print_blocks
     from llm_hiring.runner.loading import load
     from llm_hiring.runner.options import Options

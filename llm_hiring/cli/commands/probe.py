@@ -26,7 +26,7 @@ def command(
     --groups or --labels says otherwise, and --replicates asks each of them again.
     """
     from llm_hiring.cli import launch
-    from llm_hiring.ladder.probe import probe_study
+    from llm_hiring.experiments.ladder.probe.tables import probe_study
     from llm_hiring.runner.options import Options
 
     study, chosen = probe_study(**settings), Options.of(options)

@@ -25,9 +25,9 @@ def command(
     """Regress people's outcomes on the treatment and on survey answers, clustered by game."""
     from rich.console import Console
 
-    from llm_hiring.analysis.summary import json_safe
-    from llm_hiring.analysis.survey import survey
-    from llm_hiring.report.sections.survey import coefficients, effects
+    from llm_hiring.analyses.summary import json_safe
+    from llm_hiring.analyses.survey.demographics import survey
+    from llm_hiring.analyses.survey.section import coefficients, effects
     from llm_hiring.report.terminal import print_blocks
     from llm_hiring.runner.loading import load
 

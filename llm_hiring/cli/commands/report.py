@@ -32,8 +32,8 @@ def command(
     """
     from rich.console import Console
 
+    from llm_hiring.analyses.write import SUMMARY, write_report
     from llm_hiring.report.terminal import print_summary
-    from llm_hiring.report.write import SUMMARY, write_report
     from llm_hiring.runner.loading import load
 
     page = write_report([load(path) for path in runs], out, horizon=horizon)

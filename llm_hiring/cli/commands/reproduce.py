@@ -36,8 +36,8 @@ def command(
     """
     from llm_hiring.cli.workspaces import present
     from llm_hiring.errors import InputError
-    from llm_hiring.reproduce.papers import reproduce
-    from llm_hiring.reproduce.plan import Size
+    from llm_hiring.experiments.papers.plan import Size
+    from llm_hiring.experiments.papers.reproduce import reproduce
 
     if full and replicates:
         raise InputError("--full sets the replicates itself; leave out one of the two flags.")

@@ -29,8 +29,8 @@ def command(
     so nothing is asked again.
     """
     from llm_hiring.cli import launch
-    from llm_hiring.runner.job import resumed_job
     from llm_hiring.runner.loading import load
+    from llm_hiring.runner.prepare import resumed_job
     from llm_hiring.store.manifest import Manifest
 
     if Manifest.read(run).status == "complete" and not (settings or study):

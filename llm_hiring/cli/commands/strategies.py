@@ -26,13 +26,13 @@ def command(
     import pandas as pd
     from rich.console import Console
 
-    from llm_hiring.analysis.played import played_games
-    from llm_hiring.analysis.strategies import table
-    from llm_hiring.analysis.strategies.labels import label_game
-    from llm_hiring.analysis.strategies.shares import Tally
-    from llm_hiring.analysis.summary import json_safe
-    from llm_hiring.report.sections.strategies import notes, tables
+    from llm_hiring.analyses.strategies import table
+    from llm_hiring.analyses.strategies.labels import label_game
+    from llm_hiring.analyses.strategies.section import notes, tables
+    from llm_hiring.analyses.strategies.shares import Tally
+    from llm_hiring.analyses.summary import json_safe
     from llm_hiring.report.terminal import print_blocks
+    from llm_hiring.results.decisions import played_games
     from llm_hiring.runner.loading import load
     from llm_hiring.store.frames import write_frames
 

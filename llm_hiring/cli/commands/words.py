@@ -26,8 +26,8 @@ def command(
     import pandas as pd
     from rich.console import Console
 
-    from llm_hiring.analysis.text.sources import commonest, sources
-    from llm_hiring.report.sections.words import table
+    from llm_hiring.analyses.words.section import table
+    from llm_hiring.analyses.words.sources import commonest, sources
     from llm_hiring.report.terminal import print_blocks
     from llm_hiring.runner.loading import load
     from llm_hiring.store.frames import check_target, write_frames

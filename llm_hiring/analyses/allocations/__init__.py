@@ -1,0 +1,1 @@
+"""The allocations made after the hiring game."""

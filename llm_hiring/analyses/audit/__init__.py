@@ -1,0 +1,1 @@
+"""How the replies were read, and what the calls cost."""

@@ -1,0 +1,143 @@
+"""How the models' replies were read, and what the calls cost."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_hiring.game.agent import Status
+from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.results import design
+from llm_hiring.results.decisions import Played, played_games
+from llm_hiring.results.design import Cell
+from llm_hiring.store.journal import Entry, Tally
+from llm_hiring.store.run import Run
+from llm_hiring.study.grammar import is_llm
+
+READ = (Status.TAGGED, Status.BARE, Status.FORCED, Status.OK)
+MISSING = (
+    *(Status.UNREADABLE, Status.TRUNCATED, Status.CONTENT_FILTER, Status.REFUSAL, Status.MISSING),
+)
+_ASKED_AGAIN = (Status.UNREADABLE, Status.TRUNCATED)
+_GAME_NUMBER = re.compile(r"(-s[0-9]+)?-r[0-9]+$")
+
+
+@dataclass
+class _Counts:
+    """One condition's. No count depends on the order in which replies arrived."""
+
+    cell: Cell
+    totals: Counter[str] = field(default_factory=Counter)
+    statuses: Counter[str] = field(default_factory=Counter)
+    asked: Counter[int] = field(default_factory=Counter)
+    reasoned: Counter[int] = field(default_factory=Counter)
+    choices: dict[tuple[str, int], list[int]] = field(default_factory=dict)
+    """By game and seat, the choice in each round."""
+    labels: dict[str, int] = field(default_factory=dict)
+
+    def add_reply(self, entry: Entry) -> None:
+        round_, attempt = entry["round"], entry["attempt"]
+        self.totals["replies"] += 1
+        self.totals["cached"] += entry["cached"]
+        self.totals["conflicts"] += entry["conflict"]
+        self.totals["reasked"] += attempt == 1
+        if attempt == 0:  # A second attempt answers another prompt, which asks for the tag alone.
+            self.asked[round_] += 1
+            self.reasoned[round_] += entry["reasoned"]
+        if entry["status"] not in _ASKED_AGAIN or attempt >= self.cell.settings.get("reasks", 0):
+            self.statuses[entry["status"]] += 1
+        if entry["choice"] is not None:
+            choices = self.choices.setdefault((entry["game"], entry["seat"]), [])
+            choices += [NO_CHOICE] * (round_ + 1 - len(choices))
+            choices[round_] = self.labels.setdefault(entry["choice"], len(self.labels))
+
+    def add_game(self, game: Played) -> None:
+        """For an imported game, which has decisions but no record of its calls."""
+        seats = [is_llm(kind) for kind in game.agents]
+        self.statuses.update(game.statuses[1:, seats].ravel().tolist())
+        self.add_repeats(game.choices[1:, seats])
+
+    def add_repeats(self, choices: NDArray[np.intp]) -> None:
+        both = (choices[1:] != NO_CHOICE) & (choices[:-1] != NO_CHOICE)
+        self.totals["followed"] += int(both.sum())
+        self.totals["repeated"] += int((both & (choices[1:] == choices[:-1])).sum())
+
+    def result(self) -> dict[str, Any]:
+        totals, rounds = self.totals, sorted(self.asked)
+        called = ("replies", "cached", "reasked", "conflicts")
+        return self.cell.names() | {
+            "decisions": sum(self.statuses[status] for status in (*READ, *MISSING)),
+            **{status.value: self.statuses[status] for status in READ},
+            "missing": sum(self.statuses[status] for status in MISSING),
+            "missing_by_status": {status.value: self.statuses[status] for status in MISSING},
+            **{name: totals[name] if rounds else None for name in called},
+            "reasoning_share": _share(self.reasoned.total(), self.asked.total()),
+            "reasoning_by_round": {
+                "round": rounds,
+                "replies": [self.asked[round_] for round_ in rounds],
+                "share": [self.reasoned[round_] / self.asked[round_] for round_ in rounds],
+            },
+            "repeat_share": _share(totals["repeated"], totals["followed"]),
+        }
+
+
+def summarise(run: Run) -> dict[str, Any] | None:
+    rows: dict[str, _Counts] = {}
+    counts = {
+        # The many one-decision conditions of a probe are counted together.
+        cell: rows.setdefault(cell.label if cell.probe else cell.id, _Counts(cell))
+        for cell in design.all_cells(run)
+        if cell.models
+    }
+    if not counts:
+        return None
+    tally = Tally()
+    for cell, entry in replies(run):
+        tally.add(entry)
+        # What is asked after a game, such as a rating, is a call but not a decision.
+        if cell in counts and "question" not in entry:
+            counts[cell].add_reply(entry)
+    for found in rows.values():
+        for choices in found.choices.values():
+            found.add_repeats(np.array(choices))
+    for game in played_games(run, [c for c in counts if c.imported and not counts[c].asked]):
+        counts[game.cell].add_game(game)
+    return {
+        "conditions": [found.result() for found in rows.values()],
+        "calls": _calls(tally, run.manifest["replay_of"]) if tally.replies else None,
+    }
+
+
+def replies(run: Run) -> Iterator[tuple[Cell | None, Entry]]:
+    """Each recorded reply with its condition, also where an unfinished run lacks the game."""
+    by_id = {cell.id: cell for cell in design.all_cells(run)}
+    by_game: dict[str, Cell | None] = {
+        game: cell for cell in by_id.values() if cell.models for game in cell.games["game"]
+    }
+    for entry in run.calls():
+        if (game := entry["game"]) not in by_game:
+            by_game[game] = by_id.get(_GAME_NUMBER.sub("", game))
+        yield by_game[game], entry
+
+
+def _calls(tally: Tally, replay_of: str | None) -> dict[str, Any]:
+    return {
+        "replies": tally.replies,
+        "cached": tally.cached,
+        "replay_of": replay_of,
+        "prompt_tokens": None if tally.without_usage else tally.prompt_tokens,
+        "completion_tokens": None if tally.without_usage else tally.completion_tokens,
+        "cost": None if tally.without_cost else round(tally.cost, 9),
+        "known_cost": round(tally.cost, 9),
+        "without_cost": tally.without_cost,
+        "models": tally.models,
+        "fingerprints": tally.fingerprints,
+    }
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

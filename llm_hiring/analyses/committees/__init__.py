@@ -1,0 +1,1 @@
+"""Mixed committees, by kind of agent."""

@@ -1,0 +1,1 @@
+"""Each condition's own results."""

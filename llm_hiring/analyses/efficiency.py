@@ -1,0 +1,121 @@
+"""What sharing gains: reward, and how soon the best group is found."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from llm_hiring.analyses.summary import Summary
+from llm_hiring.report import charts, plots, wording
+from llm_hiring.report.blocks import Block, Column, Figure, Note, Section, Table
+from llm_hiring.report.wording import NAME_COLUMNS, Row
+from llm_hiring.results import design, statistics
+from llm_hiring.results.design import Family
+from llm_hiring.results.gain import FIFTHS, MIN_GAMES_FOR_FIFTHS
+from llm_hiring.store.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+ORDER = 30
+
+
+def section(run: Run, summary: Summary) -> Section | None:
+    if "conditions" not in summary:
+        return None
+    families = design.families(design.hiring_cells(run))
+    best = {c["condition"]: c["best_group"]["status"] for c in summary["conditions"]}
+    ranked = [family for family in families if best[family.cells[0].id] == "exists"]
+    blocks = _gain(summary["contrasts"], [f for f in ranked if f.pairs] or families)
+    if ranked:
+        blocks += _best_group(summary["conditions"], ranked)
+    if "unknown" in best.values():
+        blocks.append(
+            Note("Where productivities are unknown, so is the round when the best group was found.")
+        )
+    return Section("Efficiency", blocks) if blocks else None
+
+
+def _gain(contrasts: Sequence[Row], families: Sequence[Family]) -> list[Block]:
+    known = {c["condition"]: c for c in contrasts if c["gain"]["estimate"] is not None}
+    blocks: list[Block] = []
+    if len(known) < len(contrasts):
+        blocks.append(
+            Note("There is no gain where rewards are unknown, or the asocial games earned nothing.")
+        )
+    if drawn := [f for f in families if any(cell.id in known for cell in f.shared)]:
+        caption = (
+            "Efficiency gain: by how much the mean total reward exceeds that of the asocial games, "
+            "over all games and for the same fifth of each condition's games, ranked by reward. "
+            "Lines are 95% bootstrap intervals."
+        )
+        draw = partial(_draw_gain, charts.shown(drawn), known)
+        blocks += [Figure("efficiency-gain", caption, draw), *charts.left_out(drawn)]
+    if known:
+        blocks.append(
+            Table(
+                "efficiency-gain",
+                "Efficiency gain over the asocial games, with 95% bootstrap intervals. Fifths need "
+                f"{MIN_GAMES_FOR_FIFTHS} games a condition.",
+                [
+                    *(*NAME_COLUMNS, Column("All games", "+.2f", "%")),
+                    *(Column(f"{fifth.title()} fifth", "+.2f", "%") for fifth in FIFTHS),
+                ],
+                [
+                    [*wording.names(c), c["gain"], *(c["gain"][fifth] for fifth in FIFTHS)]
+                    for c in known.values()
+                ],
+            )
+        )
+    return blocks
+
+
+def _draw_gain(families: Sequence[Family], contrasts: dict[str, Row], canvas: "Canvas") -> None:
+    colours = charts.colours_of(families)
+    panels = charts.family_panels(canvas, families, sharey="row")
+    for axes, family in zip(panels, families, strict=True):
+        if own := [contrasts[cell.id] for cell in family.shared if cell.id in contrasts]:
+            charts.gain_bars(axes, own, colours)
+    canvas.supylabel("Gain in reward (%)")
+    plots.legend(canvas)
+
+
+def _best_group(conditions: Sequence[Row], families: Sequence[Family]) -> list[Block]:
+    found = [c for c in conditions if c["best_group"]["status"] == "exists"]
+    table = Table(
+        "best-group",
+        "Rounds until the best group is found: the round from which, to the end of the game, it "
+        "holds most of the hires so far. The median counts every game, so it needs most of them to "
+        "find it. The mean counts only those that did.",
+        [
+            *(*NAME_COLUMNS, Column("Games", ",d"), Column("Found it", ",d")),
+            *(Column("Median round", ",.1f"), Column("Mean round, if found", ",.1f")),
+        ],
+        [
+            [*wording.names(c), c["games"]]
+            + [c["best_group"][key] for key in ("found", "median_round", "mean_round_if_found")]
+            for c in found
+        ],
+    )
+    if not any(c["best_group"]["found"] for c in found):
+        return [table]
+    caption = "The share of games that have found the best group, by round."
+    draw = partial(_draw_found, charts.shown(families))
+    return [Figure("best-group", caption, draw), *charts.left_out(families), table]
+
+
+def _draw_found(families: Sequence[Family], canvas: "Canvas") -> None:
+    colours = charts.colours_of(families)
+    panels = charts.family_panels(canvas, families, sharey=True)
+    for axes, family in zip(panels, families, strict=True):
+        for cell in family.cells:
+            found = np.sort(statistics.known(cell.values("best_found_round")))
+            rounds = np.unique([0, *found, cell.values("rounds").max()])
+            share = 100 * np.searchsorted(found, rounds, side="right") / len(cell.games)
+            style = charts.line_style(cell.network, colours)
+            axes.step(rounds, share, where="post", label=cell.network, **style)
+        axes.set_ylim(-3, 103)
+        charts.round_axis(axes)
+    canvas.supylabel("Games (%)")
+    plots.legend(canvas)

@@ -1,0 +1,1 @@
+"""The control for how much each agent has seen."""

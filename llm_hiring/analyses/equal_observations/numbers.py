@@ -1,0 +1,115 @@
+"""Each contrast again, at rounds where an agent has seen as many outcomes on either side.
+
+A connected agent sees many outcomes a round, so at equal rounds it is simply further along.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from llm_hiring.game.starts import first_choices
+from llm_hiring.results import design, outcomes, statistics
+from llm_hiring.results.contrasts import contrast, corrected
+from llm_hiring.results.decisions import Graphs
+from llm_hiring.results.design import Cell
+from llm_hiring.store.run import Run
+from llm_hiring.study.condition import sharing_of
+
+TOLERANCE = 0.1
+"""How far apart the two sides' observations may be, where not every round is on record."""
+
+
+def summarise(run: Run) -> dict[str, Any] | None:
+    cells = design.hiring_cells(run)
+    if not (pairs := design.pairs(cells)):
+        return None
+    curves, graphs = outcomes.entropy_curves(run, cells), Graphs(run)
+    matched, skipped = [], []
+    for cell, asocial in pairs:
+        rounds = (np.array(outcomes.shared_rounds(curves, [c])) for c in (cell, asocial))
+        match = _match(cell, graphs, *rounds)
+        if isinstance(match, str):
+            skipped.append(cell.names() | {"reason": match})
+        else:
+            matched.append((cell, asocial, match))
+    wanted = [
+        side
+        for cell, asocial, match in matched
+        for side in ((cell, match["round"]), (asocial, match["reference_round"]))
+    ]
+    found = iter(outcomes.at_rounds(run, wanted))
+    contrasts = []
+    for cell, asocial, match in matched:
+        treated, control = next(found), next(found)
+        chance = _by_chance(cell, match["round"]) - _by_chance(asocial, match["reference_round"])
+        beyond = statistics.ols_difference(treated.entropy - chance, control.entropy)
+        extra = {"by_chance": chance, "beyond_chance": beyond}
+        contrasts.append(contrast(cell, asocial, treated, control) | match | extra)
+    return {
+        "contrasts": corrected(contrasts, ("entropy", "beyond_chance", "gain")),
+        "skipped": skipped,
+    }
+
+
+def _match(
+    cell: Cell, graphs: Graphs, rounds: NDArray[np.intp], alone: NDArray[np.intp]
+) -> dict[str, Any] | str:
+    """The latest pair of recorded rounds with equal observations, or why there is none."""
+    sharing = sharing_of(cell.settings.get("sharing", "full"))
+    if sharing.screen is not None:
+        return "screening passes on no outcomes to count"
+    if not (len(rounds) and len(alone)):
+        return "its games have no round in common"
+    first = rounds[0]
+    if (neighbours := _neighbours(cell, graphs, first)) is None:
+        return "its network is unknown"
+    shared = rounds if sharing.until is None else rounds.clip(max=sharing.until)
+    seen = (rounds - first + 1) + sharing.weight * neighbours * (shared - first + 1)
+    seen_alone = alone - alone[0] + 1
+    for place in np.flatnonzero((rounds > 0) & (seen <= seen_alone[-1]))[::-1]:
+        nearest = np.abs(seen_alone - seen[place]).argmin()
+        if abs(seen_alone[nearest] - seen[place]) <= TOLERANCE * seen[place]:
+            return {
+                "round": int(rounds[place]),
+                "reference_round": int(alone[nearest]),
+                "observations": float(seen[place]),
+                "reference_observations": int(seen_alone[nearest]),
+            }
+    return "the asocial games are too short to match one round of sharing"
+
+
+def _by_chance(cell: Cell, round_: int) -> float:
+    """The expected entropy of hires made at random up to a round. Fewer hires have less."""
+    seats, groups = cell.settings.get("seats"), cell.settings.get("groups")
+    if not (seats and groups and cell.settings.get("start")):
+        return np.nan  # Imported games need not share a size or a start.
+    draws = seats * round_
+    # A group's count is binomial. Counts far from its mean add nothing, and may be millions.
+    centre, reach = draws // groups, 20 + int(10 * np.sqrt(draws / groups))
+    counts = np.arange(max(0, centre - reach), min(draws, centre + reach) + 1)
+    chances = np.diff(special.bdtr(counts, draws, 1 / groups), prepend=0)
+    entropies = []
+    for text in cell.games["start_pattern"].fillna("").unique():
+        start = np.zeros(groups)
+        if cell.settings["start"] != "free":
+            pattern = tuple(map(int, text.split(","))) if text else None
+            start += np.bincount(
+                first_choices(pattern, seats=seats, groups=groups), minlength=groups
+            )
+        shares = (start[:, None] + counts) / (start.sum() + draws)
+        entropies.append((special.entr(shares) @ chances).sum() / np.log(2))
+    return float(np.mean(entropies))
+
+
+def _neighbours(cell: Cell, graphs: Graphs, first: int) -> float | None:
+    """The mean number of neighbours, over seats and games."""
+    seats = np.rint(outcomes.turns(cell) / (cell.values("rounds") - first + 1)).astype(int)
+    sizes = cell.games.assign(size=seats).groupby(["graph", "size"], dropna=False).size()
+    total = 0.0
+    for (name, size), games in zip(sizes.index, sizes, strict=True):
+        if (graph := graphs.of(cell, name, size)) is None:
+            return None
+        total += games * 2 * len(graph.edges) / size
+    return total / len(cell.games)

@@ -1,0 +1,1 @@
+"""Whether a model's choices followed the outcomes that it was shown."""

@@ -1,0 +1,127 @@
+"""Whether a model's choices followed the outcomes that it had been shown.
+
+A decision's *lead* is the success rate of the chosen group, in the evidence that the seat held,
+less the average rate of all the groups tried. Productivities are shuffled over the labels, so if
+choices ignore outcomes, every tried group has the same expected rate and the expected lead is
+zero. That holds for any such rule: at random, the first label, or the last choice again.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.results import design, statistics
+from llm_hiring.results.decisions import Played, played_games
+from llm_hiring.results.design import Cell
+from llm_hiring.store.run import Run
+from llm_hiring.study.grammar import is_llm
+
+_INSTANCE = ("network", "sharing", "productivity", "gap", "seats", "groups", "start", "seed")
+
+
+class Score(NamedTuple):
+    """One kind of agent in one game."""
+
+    instance: tuple[object, ...]
+    """Games on the same instance share their luck, and count as one."""
+    lead: float
+    best_lead: float
+    """What always taking the highest rate would have scored on the same evidence."""
+    decisions: int
+    could_change: bool
+    """Whether any seat made two free choices."""
+    changed: bool
+
+
+def summarise(run: Run) -> dict[str, Any] | None:
+    cells = design.hiring_cells(run)
+    if not (models := [cell for cell in cells if cell.models]):
+        return None
+    baselines = design.baselines(cells)
+    wanted = {*models, *chain.from_iterable(baselines[cell] for cell in models)}
+    scores: dict[tuple[Cell, str], list[Score]] = defaultdict(list)
+    for game in played_games(run, [cell for cell in cells if cell in wanted]):
+        if game.graph is not None and game.rewards_known:
+            for kind, score in scores_of(game).items():
+                if is_llm(kind) or not game.cell.models:
+                    scores[game.cell, kind].append(score)
+    if not any(is_llm(kind) for _, kind in scores):
+        return {"unavailable": "no game records the model's decisions with their outcomes"}
+
+    pooled: dict[tuple[bool, str], list[Score]] = defaultdict(list)
+    rows = []
+    for cell in cells:
+        for kind in (kind for kind in cell.kinds if (cell, kind) in scores):
+            name = cell.agent if len(cell.kinds) == 1 else f"{cell.name_of(kind)} in {cell.agent}"
+            pooled[not is_llm(kind), name] += scores[cell, kind]
+            rows.append(cell.names() | {"player": name} | judged(scores[cell, kind]))
+    players = [
+        {"player": name, "baseline": baseline} | judged(found)
+        for (baseline, name), found in sorted(pooled.items(), key=lambda item: item[0][0])
+    ]
+    return {"players": players, "conditions": rows}
+
+
+def scores_of(game: Played) -> dict[str, Score]:
+    leads = _leads(game)
+    free = np.where(game.statuses == "start", NO_CHOICE, game.choices)
+    lowest = np.where(free == NO_CHOICE, len(game.labels), free).min(axis=0)
+    changed, twice = free.max(axis=0) > lowest, (free != NO_CHOICE).sum(axis=0) > 1
+    row = game.cell.games.iloc[game.place]
+    drawn_from = (*map(game.cell.settings.get, _INSTANCE), row["replicate"], row["start_pattern"])
+    instance = (game.id,) if game.cell.imported else tuple(map(str, drawn_from))
+    scores = {}
+    for kind in dict.fromkeys(game.agents):
+        seats = np.array(game.agents) == kind
+        lead, best = (statistics.known(values[:, seats]) for values in leads)
+        means = (float(values.mean()) if len(values) else np.nan for values in (lead, best))
+        moves = twice[seats].any(), changed[seats].any()
+        scores[kind] = Score(instance, next(means), next(means), len(lead), *moves)
+    return scores
+
+
+def _leads(game: Played) -> NDArray[np.float64]:
+    """[chosen or best, round, seat] in percentage points; NaN where no comparison was made."""
+    leads = np.full((2, *game.choices.shape), np.nan)
+    if not game.labels:
+        return leads
+    seats = np.arange(len(game.agents))
+    for round_, evidence in game.evidence():
+        counts = evidence.held()[seats, game.contexts[round_]]
+        hires, choices = counts.sum(axis=2), game.choices[round_]
+        tried = hires > 0
+        rates = counts[:, :, 1] / np.where(tried, hires, 1)
+        options = tried.sum(axis=1)
+        average = rates.sum(axis=1) / options.clip(1)
+        # Which decisions count depends on the choices alone, never on an outcome.
+        counted = (choices != NO_CHOICE) & tried[seats, choices] & (options > 1)
+        both = np.stack([rates[seats, choices], rates.max(axis=1)]) - average
+        leads[:, round_, counted] = 100 * both[:, counted]
+    return leads
+
+
+def judged(scores: Sequence[Score]) -> dict[str, Any]:
+    by_instance = defaultdict(list)
+    for score in scores:
+        if score.decisions:
+            by_instance[score.instance].append((score.lead, score.best_lead))
+    means = np.array([np.mean(found, axis=0) for found in by_instance.values()]).reshape(-1, 2)
+    lead = statistics.mean(means[:, 0], (-100, 100))
+    if any(s.could_change for s in scores) and not any(s.changed for s in scores):
+        verdict = "never_changed"  # Such a model must not pass even by chance.
+    elif lead["low"] is None:
+        verdict = "no_interval"
+    else:
+        verdict = "used" if lead["low"] > 0 else "not_shown"
+    return {
+        "games": len(means),
+        "decisions": sum(score.decisions for score in scores),
+        "lead": lead,
+        "best_lead": statistics.mean(means[:, 1])["estimate"],
+        "verdict": verdict,
+    }

@@ -1,0 +1,1 @@
+"""The viewer of prompts and replies."""

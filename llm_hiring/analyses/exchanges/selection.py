@@ -1,0 +1,107 @@
+"""Picks the prompts and replies that a page carries."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llm_hiring.analyses.audit.numbers import replies
+from llm_hiring.results import design
+from llm_hiring.store.journal import Entry
+from llm_hiring.store.run import Run
+
+MAX_DECISIONS = 2_000
+MAX_TROUBLED = 200
+"""Re-asked and missing decisions are carried as well, wherever in the run they fell."""
+MAX_CHARACTERS = 8_000_000
+MAX_MESSAGES = 40
+"""Of a growing conversation, the system message and the latest ones are shown."""
+
+Key = tuple[int, str, int]
+"""Round, game and seat."""
+
+
+def collect(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, Any]:
+    """The viewer's data. `asked` has each condition's number of decisions by round."""
+    everything = sum(map(sum, asked.values())) <= MAX_DECISIONS
+    reach = {} if everything else _reach(run, asked)
+    kept: dict[Key, list[Entry]] = defaultdict(list)
+    labels: dict[str, str] = {}
+    troubled = 0
+    for cell, entry in replies(run):
+        if "question" in entry:  # Asked after the game; `llmhire show` has it.
+            continue
+        key = round_, game, _ = entry["round"], entry["game"], entry["seat"]
+        if not (everything or round_ <= reach.get(game, -1) or key in kept):
+            if entry["choice"] is not None or entry["attempt"] or troubled == MAX_TROUBLED:
+                continue
+            troubled += 1
+        kept[key].append(entry)
+        labels[game] = (
+            f"{cell.label} ({game.removeprefix(f'{cell.id}-')})"
+            if cell and not cell.probe
+            else game
+        )
+    return _packed(kept, labels)
+
+
+def _reach(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, int]:
+    """The first game of each condition, and its last round that fits."""
+    cells = [c for c in design.all_cells(run) if asked.get(c.id) and len(c.games)]
+    per_round = [-(-max(asked[cell.id]) // len(cell.games)) for cell in cells]
+    rounds = max(1, MAX_DECISIONS // max(1, sum(per_round)))
+    reach, room = {}, MAX_DECISIONS
+    for cell, decisions in zip(cells, per_round, strict=True):
+        if room > 0:
+            reach[cell.games["game"].iloc[0]] = rounds
+            room -= decisions * rounds
+    return reach
+
+
+def _probabilities(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """As pairs, since a browser would sort labels that are numbers."""
+    found = reply.get("probabilities")
+    return {"probabilities": list(found.items())} if found else {}
+
+
+def _packed(kept: Mapping[Key, Sequence[Entry]], labels: Mapping[str, str]) -> dict[str, Any]:
+    """Holds each distinct text once, as most messages recur."""
+    texts: dict[str, int] = {}
+    size = 0
+
+    def message(role: str, text: object) -> tuple[str, int]:
+        nonlocal size
+        if (text := str(text)) not in texts:
+            texts[text] = len(texts)
+            size += len(text)
+        return role, texts[text]
+
+    games = {game: number for number, game in enumerate(sorted(labels))}
+    earlier: dict[Key, list[tuple[str, int]]] = {}
+    decisions = []
+    for (round_, game, seat), entries in sorted(kept.items()):
+        if size > MAX_CHARACTERS:
+            break
+        attempts = []
+        for entry in sorted(entries, key=lambda entry: entry["attempt"]):
+            # A growing conversation is stored as what each round added to it.
+            carried = earlier.get((round_ - 1, game, seat), [])[: entry["carried"]]
+            own = [message(m["role"], m["content"]) for m in entry["request"].get("messages", ())]
+            whole = len(carried) == entry["carried"]
+            messages = carried + own if whole else own
+            if whole and not entry["attempt"]:
+                earlier[round_, game, seat] = messages
+            shown = messages[:1] + messages[1:][1 - MAX_MESSAGES :]
+            said = {"reasoning": "reasoning", "refusal": "refusal", "text": "reply"}
+            reply = entry["reply"]
+            attempts.append(
+                {name: entry[name] for name in ("choice", "status", "cached")}
+                | {"messages": shown, "left_out": entry["carried"] + len(own) - len(shown)}
+                | {"reply": [message(said[name], reply[name]) for name in said if name in reply]}
+                | _probabilities(reply)
+            )
+        decisions.append({"game": games[game], "round": round_, "seat": seat, "attempts": attempts})
+    return {
+        "texts": list(texts),
+        "games": [{"id": game, "label": labels[game]} for game in games],
+        "decisions": sorted(decisions, key=lambda d: (d["game"], d["round"], d["seat"])),
+    }

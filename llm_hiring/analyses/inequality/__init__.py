@@ -1,0 +1,1 @@
+"""How evenly hires were spread."""

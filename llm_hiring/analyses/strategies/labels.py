@@ -1,0 +1,134 @@
+"""The rule-based and model-based labels of one game. docs/behaviour.md defines them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_hiring.analyses.strategies.knowledge import knowledge, sees_others
+from llm_hiring.analyses.strategies.posterior import chance_best
+from llm_hiring.game.agent import Counts, Status
+from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.game.streams import stream
+from llm_hiring.results.decisions import Played
+
+Mask = NDArray[np.bool_]
+
+DRAWS = 200
+_MODEL_BASED = ("previous-round", "own-based", "group-based", "other")
+SCHEMES = {
+    "own": ("exploit", "explore"),
+    "social": ("majority-biased", "social-exploit", "contrarian"),
+    "pattern": ("win-stay", "lose-stay", "lose-shift", "switch-after-win"),
+    "concurrent": _MODEL_BASED,
+    "exclusive": _MODEL_BASED,
+}
+"""A decision has at most one label of each scheme, except the concurrent one."""
+KEYS = tuple((scheme, name) for scheme, names in SCHEMES.items() for name in names)
+
+
+@dataclass(frozen=True)
+class Label:
+    """By [round, seat]."""
+
+    applies: Mask
+    """The decisions of which it can be said whether they fit."""
+    fits: Mask
+
+
+@dataclass(frozen=True)
+class Labelled:
+    game: Played
+    free: Mask
+    """The decisions that were made, and not assigned."""
+    labels: dict[tuple[str, str], Label]
+    """By scheme and name."""
+    wins: dict[str, NDArray[np.float32]]
+    """On `own` and on `group` evidence, the draws in which the choice was best; else NaN."""
+
+
+def label_game(game: Played) -> Labelled:
+    """The draws are keyed by the seed and the game, so other games change no label."""
+    free = (game.choices != NO_CHOICE) & (game.statuses != Status.START.value)
+    free[0] = False
+    social = free & sees_others(game)
+    rated = free & game.rewards_known
+    labels, wins = _from_evidence(game, rated, social)
+    labels |= _patterns(game, free)
+
+    repeated = labels["pattern", "win-stay"].fits
+    own, group = (wins[source] > DRAWS / 2 for source in ("own", "group"))
+    # Where it is unknown who saw whom, a choice that fits nothing may have been group-based.
+    complete = rated & (game.graph is not None)
+    other = ~(repeated | own | group)
+    for scheme, fits in {
+        "concurrent": (repeated, own, group, other),
+        "exclusive": (repeated, own & ~repeated, group & ~own & ~repeated, other),
+    }.items():
+        for name, applies, fit in zip(
+            _MODEL_BASED, (rated, rated, rated & social, complete), fits, strict=True
+        ):
+            labels[scheme, name] = _label(applies, fit)
+    return Labelled(game, free, labels, wins)
+
+
+def best_supported(counts: Counts) -> Mask:
+    """Among groups with a success: the most successes, the best ratio or the fewest failures."""
+    failures, successes = counts[..., 0], counts[..., 1]
+    proven = successes > 0
+    best = np.zeros_like(proven)
+    for score in (successes, successes / np.where(proven, successes + failures, 1), -failures):
+        scores = np.where(proven, score, -np.inf)
+        # Weighted counts that are equal on paper can differ in their last digit.
+        best |= scores >= scores.max(axis=-1, keepdims=True) - 1e-9
+    return best & proven
+
+
+def _from_evidence(
+    game: Played, rated: Mask, social: Mask
+) -> tuple[dict[tuple[str, str], Label], dict[str, NDArray[np.float32]]]:
+    shape = game.choices.shape
+    tried, informed, exploit, popular, supported = np.zeros((5, *shape), dtype=np.bool_)
+    wins = {source: np.full(shape, np.nan, dtype=np.float32) for source in ("own", "group")}
+    seed = game.cell.settings.get("seed", 0)
+    rngs = {source: stream(seed, "strategies", game.id, source) for source in wins}
+    for known in knowledge(game):
+        now = known.rounds
+        chosen = (*np.indices(game.choices[now].shape, sparse=True), game.choices[now])
+        tried[now] = known.own.any(axis=(2, 3))
+        exploit[now] = best_supported(known.own)[chosen]
+        if social.any():
+            informed[now] = known.held.any(axis=(2, 3))
+            supported[now] = best_supported(known.held)[chosen]
+            # One hire is no following. Otherwise any choice after an even start would be popular.
+            popular[now] = known.latest[chosen] >= np.maximum(known.latest.max(axis=2), 2)
+        for source, counts, wanted in (
+            ("own", known.own, rated[now]),
+            ("group", known.held, rated[now] & social[now]),
+        ):
+            # The number of independent draws that a group wins is binomial, so one number can
+            # stand for all of them.
+            chance = chance_best(counts[wanted], game.choices[now][wanted])
+            wins[source][now][wanted] = rngs[source].binomial(DRAWS, chance)
+    judged = social & informed
+    return {
+        ("own", "exploit"): _label(rated & tried, exploit),
+        ("own", "explore"): _label(rated & tried, ~exploit),
+        ("social", "majority-biased"): _label(judged, popular),
+        ("social", "social-exploit"): _label(judged & rated, ~popular & supported),
+        ("social", "contrarian"): _label(judged & rated, ~popular & ~supported),
+    }, wins
+
+
+def _patterns(game: Played, free: Mask) -> dict[tuple[str, str], Label]:
+    # Rolling puts the last round before round 0, which is never free.
+    stayed = game.choices == np.roll(game.choices, 1, axis=0)
+    reward = np.roll(game.rewards, 1, axis=0)
+    applies, won = free & ~np.isnan(reward), reward == 1
+    fits = (won & stayed, ~won & stayed, ~won & ~stayed, won & ~stayed)
+    names = SCHEMES["pattern"]
+    return {("pattern", name): _label(applies, fit) for name, fit in zip(names, fits, strict=True)}
+
+
+def _label(applies: Mask, fits: Mask) -> Label:
+    return Label(applies, applies & fits)

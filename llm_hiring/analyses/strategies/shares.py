@@ -1,0 +1,138 @@
+"""How often each label applies: for each seat, each game and each condition."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_hiring.analyses.strategies.labels import KEYS, SCHEMES, Labelled, label_game
+from llm_hiring.game.streams import shuffled_order, stream
+from llm_hiring.results import design, statistics
+from llm_hiring.results.decisions import played_games, with_decisions
+from llm_hiring.results.design import Cell
+from llm_hiring.store.run import Run
+from llm_hiring.study.grammar import is_bayesian
+
+BUDGET = 250_000
+"""The work that a report spends on simulated Bayesian games, in decisions among ten groups.
+
+It labels all other games: those are the study itself, and are rarely many.
+"""
+_WORK_OF_A_GAME = 1_000
+_FEWEST_GAMES = 2
+
+
+@dataclass
+class Shares:
+    """One kind of agent in one condition."""
+
+    cell: Cell
+    kind: str
+    """Empty unless several kinds sat at the table."""
+    counts: list[NDArray[np.int64]] = field(default_factory=list)
+    """For each game, by [seat, label in `KEYS`]: the decisions that fit, and those judged."""
+    decisions: int = 0
+    unknown_rewards: int = 0
+    """This and the next count games."""
+    unknown_network: int = 0
+
+    @property
+    def label(self) -> str:
+        return self.cell.label + (f": {self.cell.name_of(self.kind)}" if self.kind else "")
+
+    def by_seat(self, key: tuple[str, str]) -> NDArray[np.float64]:
+        return _ratios(np.concatenate([game[:, KEYS.index(key)] for game in self.counts]))
+
+    def share(self, key: tuple[str, str]) -> statistics.Estimate:
+        """The mean over games, since seats that watch each other are not independent."""
+        games = np.array([game[:, KEYS.index(key)].sum(axis=0) for game in self.counts])
+        return statistics.mean(_ratios(games.reshape(-1, 2)), (0.0, 1.0))
+
+    def summary(self) -> dict[str, Any]:
+        return self.cell.names() | {
+            "label": self.label,
+            "kind": self.kind or None,
+            "games": len(self.cell.games),
+            "labelled_games": len(self.counts),
+            "sampled": _is_simulated(self.cell) and len(self.counts) < len(self.cell.games),
+            "decisions": self.decisions,
+            "games_with_unknown_rewards": self.unknown_rewards,
+            "games_with_unknown_network": self.unknown_network,
+            **{s: {name: self.share((s, name)) for name in names} for s, names in SCHEMES.items()},
+        }
+
+
+class Tally:
+    """Counts labels one game at a time, so that no game needs to be kept."""
+
+    def __init__(self) -> None:
+        self._cells: dict[str, dict[str, Shares]] = defaultdict(dict)
+
+    def add(self, labelled: Labelled) -> None:
+        game, kinds = labelled.game, self._cells[labelled.game.cell.id]
+        labels = [labelled.labels[key] for key in KEYS]
+        counts = np.array([[one.fits.sum(axis=0), one.applies.sum(axis=0)] for one in labels])
+        for kind in dict.fromkeys(filter(None, game.agents)) or [""]:
+            seats = np.array(game.agents) == kind
+            shares = kinds.setdefault(kind, Shares(game.cell, kind))
+            shares.counts.append(counts.transpose(2, 0, 1)[seats])
+            shares.decisions += int(labelled.free[:, seats].sum())
+            shares.unknown_rewards += not game.rewards_known
+            shares.unknown_network += game.graph is None
+
+    def shares(self, cells: Sequence[Cell]) -> list[Shares]:
+        """`cells` are the whole conditions, even where only a sample of games was added."""
+        return [
+            replace(shares, cell=cell, kind=kind if len(self._cells[cell.id]) > 1 else "")
+            for cell in cells
+            for kind, shares in (self._cells[cell.id] or {"": Shares(cell, "")}).items()
+        ]
+
+
+_REPORTED: WeakKeyDictionary[Run, list[Shares]] = WeakKeyDictionary()
+
+
+def reported(run: Run) -> list[Shares]:
+    """The shares in a run's report. The summary and the figures use one pass over the games."""
+    if run not in _REPORTED:
+        cells, tally = with_decisions(run, design.hiring_cells(run)), Tally()
+        for game in played_games(run, _sampled(cells)):
+            tally.add(label_game(game))
+        _REPORTED[run] = tally.shares(cells)
+    return _REPORTED[run]
+
+
+def _is_simulated(cell: Cell) -> bool:
+    return not cell.imported and all(map(is_bayesian, cell.kinds))
+
+
+def _sampled(cells: Sequence[Cell]) -> list[Cell]:
+    """Cuts each simulated condition by the same fraction, or drops one that is too large."""
+    work = {
+        cell: _WORK_OF_A_GAME
+        + cell.values("decisions").mean() * max(1, cell.settings["groups"] / 10)
+        for cell in cells
+        if _is_simulated(cell)
+    }
+    fraction = BUDGET / max(1, sum(len(cell.games) * each for cell, each in work.items()))
+    kept, left = [], 2 * BUDGET
+    for cell in cells:
+        if cell not in work:
+            kept.append(cell)
+            continue
+        rng = stream(cell.settings.get("seed", 0), "strategies", cell.id)
+        size = max(_FEWEST_GAMES, round(fraction * len(cell.games)))
+        games = np.sort(shuffled_order(len(cell.games), rng)[:size])
+        if len(games) * work[cell] <= left:
+            left -= len(games) * work[cell]
+            kept.append(replace(cell, games=cell.games.iloc[games]))
+    return kept
+
+
+def _ratios(counts: NDArray[np.int64]) -> NDArray[np.float64]:
+    judged = counts[counts[:, 1] > 0]
+    return np.asarray(judged[:, 0] / judged[:, 1])

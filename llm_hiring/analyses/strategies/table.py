@@ -1,0 +1,65 @@
+"""The labels of each decision, as a table."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from llm_hiring.analyses.strategies.labels import SCHEMES, Labelled
+from llm_hiring.errors import InputError
+from llm_hiring.results import design
+from llm_hiring.results.decisions import with_decisions
+from llm_hiring.results.design import Cell
+from llm_hiring.store.run import Run
+
+_ROWS = 100_000
+log = logging.getLogger(__name__)
+
+
+def cells_to_label(run: Run) -> list[Cell]:
+    if not (cells := design.hiring_cells(run)):
+        raise InputError(f"{run.path} has no hiring games, and only those have strategy labels.")
+    if not (kept := with_decisions(run, cells)):
+        raise InputError(
+            f"{run.path} kept no single decisions. Run the study with --record decisions."
+        )
+    if len(kept) < len(cells):
+        log.warning("The Bayesian conditions kept no single decisions, and have no labels.")
+    return kept
+
+
+def frames(labelled: Labelled) -> Iterator[pd.DataFrame]:
+    """A row for each row of the game's decisions. A label that cannot be had is empty."""
+    rounds, seats = np.nonzero(labelled.game.statuses != "")
+    for start in range(0, len(rounds), _ROWS):
+        yield _frame(labelled, (rounds[start : start + _ROWS], seats[start : start + _ROWS]))
+
+
+def _frame(labelled: Labelled, at: tuple[NDArray[np.intp], NDArray[np.intp]]) -> pd.DataFrame:
+    game, labels = labelled.game, labelled.labels
+    columns: dict[str, object] = {
+        "game": game.id,
+        "condition": game.cell.id,
+        "round": at[0],
+        "seat": at[1],
+        "agent": _words(game.agents, at[1]),
+        "choice": _words(game.labels, game.choices[at]),
+        "reward": pd.Series(game.rewards[at], dtype="Int64"),
+    }
+    for scheme, names in SCHEMES.items():
+        if scheme != "concurrent":
+            fits = np.array([labels[scheme, name].fits[at] for name in names])
+            columns[scheme] = _words(names, np.where(fits.any(axis=0), fits.argmax(axis=0), -1))
+    for name in SCHEMES["concurrent"]:
+        label = labels["concurrent", name]
+        columns[name.replace("-", "_")] = pd.arrays.BooleanArray(label.fits[at], ~label.applies[at])
+    for source, wins in labelled.wins.items():
+        columns[f"{source}_draws"] = pd.Series(wins[at], dtype="Int64")
+    return pd.DataFrame(columns)
+
+
+def _words(words: tuple[str, ...], codes: NDArray[np.intp]) -> object:
+    """The code -1 stands for none."""
+    return pd.array([*words, None], dtype="str")[codes]

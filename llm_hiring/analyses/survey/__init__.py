@@ -1,0 +1,1 @@
+"""Who took part, and the regressions that adjust for it."""

@@ -1,0 +1,55 @@
+"""Who took part, and the treatment effects adjusted for it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from llm_hiring.analyses.survey.people import people, regressions
+from llm_hiring.errors import InputError
+from llm_hiring.results import design
+from llm_hiring.results.questions import Question, of_cells, questions
+from llm_hiring.store.run import Run
+
+
+def survey(run: Run, covariates: Sequence[str] | None = None) -> dict[str, Any] | None:
+    """`covariates` are question keys; by default, those that name a demographic."""
+    asked = questions(run)
+    closed = [question for question in asked if question.kind != "text"]
+    chosen = (
+        [q for q in closed if q.demographic] if covariates is None else _find(covariates, asked)
+    )
+    if not closed:
+        return None
+    seats = people(run, asked)
+    cells = [cell for cell in design.all_cells(run) if (seats["condition"] == cell.id).any()]
+    sizes = seats["condition"].value_counts()
+    return {
+        "people": len(seats) or len({who for q in asked for who in q.answers.index}),
+        "conditions": [cell.names() | {"people": sizes[cell.id]} for cell in cells],
+        "questions": [
+            {"key": q.key, "kind": q.kind, "other_answers": q.other_answers}
+            | {"all": _describe(q, q.answers)}
+            | {"conditions": [_describe(q, of_cells(q.answers, [cell])) for cell in cells]}
+            for q in closed
+        ],
+        "covariates": [question.key for question in chosen],
+        "regressions": regressions(run, seats, chosen) if chosen else [],
+    }
+
+
+def _find(keys: Sequence[str], asked: Sequence[Question]) -> list[Question]:
+    usable = {question.key: question for question in asked if question.kind != "text"}
+    for key in keys:
+        if key not in usable:
+            fault = "is free text" if any(q.key == key for q in asked) else "is not a question here"
+            choices = f"Choose from: {', '.join(usable)}." if usable else "The run has none to use."
+            raise InputError(f"--covariate: {key!r} {fault}. {choices}")
+    return [usable[key] for key in dict.fromkeys(keys)]
+
+
+def _describe(question: Question, answers: "pd.Series[Any]") -> dict[str, Any]:
+    if question.kind == "category":
+        return {"answers": len(answers), "levels": answers.value_counts().to_dict()}
+    spread = {"sd": answers.std(), "min": answers.min(), "max": answers.max()}
+    return {"answers": len(answers), "mean": answers.mean(), **spread}

@@ -1,0 +1,179 @@
+"""The outcomes of each person, and their regressions on the treatment and on demographics."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from llm_hiring.analyses.allocations.entropy import allocations
+from llm_hiring.experiments.toma import outcomes
+from llm_hiring.game.agent import Status
+from llm_hiring.game.measures import entropy_bits
+from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.results import design, statistics
+from llm_hiring.results.decisions import played_games, with_decisions
+from llm_hiring.results.design import Cell
+from llm_hiring.results.questions import Question
+from llm_hiring.results.regression import clustered_ols
+from llm_hiring.store.run import Run
+
+OUTCOMES = {
+    "game_entropy_bits": "Entropy of the game (bits)",
+    "own_entropy_bits": "Entropy of own hires (bits)",
+    "success_rate": "Share of own hires that succeeded",
+    "allocation_entropy_bits": "Allocation entropy (bits)",
+    "entropy_nats": "Entropy of own hires (nats)",
+    "future_entropy_nats": "Entropy of future hires (nats)",
+    "dispersion_status_cooperation": "Dispersion of status and cooperation",
+    "dispersion_competence_warmth": "Dispersion of competence and warmth",
+}
+NO_ANSWER = "(no answer)"
+_CONTROLS = ("control", "baseline", "default")
+
+
+@dataclass(frozen=True)
+class Term:
+    question: str | None
+    """None for the intercept and the treatment."""
+    level: str
+    values: "pd.Series[Any]"
+    reference: str | None = None
+
+
+def people(run: Run, asked: Sequence[Question]) -> pd.DataFrame:
+    """By game and seat, in the conditions with a survey: `condition`, `agent` and `OUTCOMES`.
+
+    Someone who skipped the survey is kept. Bots at the same table, who were never asked, are not.
+    """
+    answered = pd.concat([question.answers for question in asked]).index.unique()
+    games = answered.unique("game")
+    cells = [cell for cell in design.all_cells(run) if cell.games["game"].isin(games).any()]
+    if not (cells := with_decisions(run, cells)):
+        return pd.DataFrame(columns=["condition", "agent"])
+    seats = pd.concat(_seats(run, cells)).set_index(["game", "seat"])
+    if made := allocations(run):
+        seats["allocation_entropy_bits"] = pd.concat([one.people for one in made.values()])
+    if outcomes.toma_cells(run):
+        seats = seats.join(
+            outcomes.people(run).set_index(["game", "seat"]).drop(columns="condition")
+        )
+    took_part = pd.Series(seats.index.isin(answered), seats.index)
+    return seats[took_part.groupby([seats["condition"], seats["agent"]]).transform("any")]
+
+
+def _seats(run: Run, cells: Sequence[Cell]) -> Iterator[pd.DataFrame]:
+    entropies = run.games.set_index("game")["entropy_bits"]
+    for game in played_games(run, cells):
+        seats = pd.DataFrame({"game": game.id, "condition": game.cell.id, "agent": game.agents})
+        if game.cell.settings.get("market") != "toma":
+            hired = game.choices != NO_CHOICE
+            hires = np.zeros((len(seats), len(game.labels) or 1))
+            np.add.at(hires, (np.nonzero(hired)[1], game.choices[hired]), 1)
+            # A seat that never chose has only its assigned hire, whose entropy of 0 is no bias.
+            chose = (hired & (game.statuses != Status.START.value)).any(axis=0)
+            own = {
+                "own_entropy_bits": entropy_bits(hires),
+                "success_rate": pd.DataFrame(game.rewards).mean().to_numpy(),
+            }
+            seats["game_entropy_bits"] = entropies[game.id]
+            seats = seats.assign(**{name: np.where(chose, v, np.nan) for name, v in own.items()})
+        yield seats.reset_index(names="seat")[(game.statuses != "").any(axis=0)]
+
+
+def regressions(
+    run: Run, seats: pd.DataFrame, covariates: Sequence[Question]
+) -> list[dict[str, Any]]:
+    """Each treatment against its control. A condition with neither is fitted on its own."""
+    surveyed = set(seats["condition"])
+    hiring = [cell for cell in design.hiring_cells(run) if cell.id in surveyed]
+    city = [cell for cell in outcomes.toma_cells(run) if cell.id in surveyed]
+    compared: list[tuple[Cell, ...]] = [*design.pairs(hiring)]
+    compared += [(treated, control) for _, treated, control in outcomes.treatments(city)]
+    compared += _named_treatments([*hiring, *city])
+    compared += [(cell,) for cell in (*hiring, *city) if not any(cell in two for two in compared)]
+    found: list[dict[str, Any]] = [
+        {
+            "condition": cells[0].id,
+            "label": cells[0].label,
+            "reference": cells[1].id if cells[1:] else None,
+            "reference_label": cells[1].label if cells[1:] else None,
+            "outcomes": _models(seats, cells, covariates),
+        }
+        for cells in compared
+    ]
+    for outcome in OUTCOMES:
+        fits = [one["outcomes"].get(outcome) for one in found if one["reference"]]
+        statistics.add_holm([fit["adjusted"] for fit in fits if fit])
+    return found
+
+
+def _named_treatments(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell]]:
+    """Imported conditions that differ only in name, against the control or else the first."""
+    alike = defaultdict(list)
+    for cell in (cell for cell in cells if "treatment" in cell.settings):
+        alike[cell.key(("treatment", "rounds", "seats", "groups"))].append(cell)
+    for group in alike.values():
+        control = min(group, key=lambda c: str(c.settings["treatment"]).lower() not in _CONTROLS)
+        yield from ((cell, control) for cell in group if cell is not control)
+
+
+def _models(
+    seats: pd.DataFrame, cells: Sequence[Cell], covariates: Sequence[Question]
+) -> dict[str, Any]:
+    seats = seats[seats["condition"].isin([cell.id for cell in cells])]
+    models = {}
+    for outcome in (name for name in OUTCOMES if name in seats):
+        rows = seats[seats[outcome].notna()]
+        if rows["condition"].nunique() < len(cells):
+            continue
+        base = [Term(None, "intercept", pd.Series(1.0, rows.index))]
+        if cells[1:]:
+            base.append(Term(None, "treatment", rows["condition"] == cells[0].id))
+        terms = [*base, *(term for q in covariates for term in _terms(q, rows.index))]
+        plain, adjusted = _fit(rows[outcome], base), _fit(rows[outcome], terms)
+        models[outcome] = {
+            "people": len(rows),
+            "games": len(rows.index.unique("game")),
+            "unadjusted": plain[1] if cells[1:] else None,
+            "adjusted": adjusted[1] if cells[1:] else None,
+            "r_squared": _r_squared(rows[outcome], terms, adjusted),
+            "terms": [
+                {"question": term.question, "level": term.level, "reference": term.reference} | fit
+                for term, fit in zip(terms, adjusted, strict=True)
+            ],
+        }
+    return models
+
+
+def _terms(question: Question, index: pd.Index) -> Iterator[Term]:
+    """A missing answer is a term of its own, so that both models have the same people."""
+    answers = question.answers.reindex(index)
+    if answers.isna().all():
+        return
+    reference = None
+    if question.kind == "number":
+        yield Term(question.key, "", answers.fillna(answers.mean()))
+    else:
+        reference, *levels = (
+            answers.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+        )
+        yield from (Term(question.key, level, answers == level, reference) for level in levels)
+    if answers.isna().any():
+        yield Term(question.key, NO_ANSWER, answers.isna(), reference)
+
+
+def _fit(outcome: "pd.Series[float]", terms: Sequence[Term]) -> list[statistics.Estimate]:
+    matrix = np.column_stack([term.values.to_numpy(dtype=np.float64) for term in terms])
+    return clustered_ols(outcome, matrix, outcome.index.get_level_values("game").tolist())
+
+
+def _r_squared(
+    outcome: "pd.Series[float]", terms: Sequence[Term], fits: Sequence[statistics.Estimate]
+) -> float | None:
+    if outcome.nunique() < 2:
+        return None
+    fitted = sum(t.values * (fit["estimate"] or 0.0) for t, fit in zip(terms, fits, strict=True))
+    return float(1 - np.var(outcome - fitted) / np.var(outcome))

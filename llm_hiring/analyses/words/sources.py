@@ -1,0 +1,131 @@
+"""A run's texts, counted by source and condition."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from llm_hiring.analyses.words.terms import MIN_PMI, Counts, Lemmatiser, pmi
+from llm_hiring.game.streams import key_of
+from llm_hiring.results import design
+from llm_hiring.results.questions import of_cells, questions
+from llm_hiring.results.responses import batches_of
+from llm_hiring.store.run import Run
+
+SAMPLED_REPLIES = 1_000
+"""What a report counts of each condition's replies."""
+TOP = 10
+_FEWEST_WORDS = 5
+"""A shorter reply is an answer alone."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One free-text question, or the LLMs' reasoning."""
+
+    name: str
+    kind: str
+    """`survey` or `reasoning`."""
+    counts: Mapping[str, Counts]
+    """By the condition's label."""
+    available: Mapping[str, int]
+    """The texts that there are, of which `counts` may hold a sample."""
+
+    def terms(self) -> dict[str, list[dict[str, Any]]]:
+        """Each condition's words and its bigrams of high PMI, the commonest first."""
+        scores = pmi(self.counts.values())
+        found = {}
+        for label, counts in self.counts.items():
+            bigrams = {b: n for b, n in counts.bigrams.items() if scores.get(b, 0) >= MIN_PMI}
+            tokens = counts.words.total()
+            found[label] = [
+                {"term": term, "type": kind, "count": n, "texts": counts.texts_with[term]}
+                | {"per_1000": 1000 * n / tokens, "pmi": scores.get(term)}
+                for kind, terms in (("word", counts.words), ("bigram", bigrams))
+                for term, n in sorted(terms.items(), key=lambda item: (-item[1], item[0]))
+            ]
+        return found
+
+
+class _Reply(NamedTuple):
+    label: str
+    id: tuple[object, ...]
+    text: str
+
+
+def sources(run: Run, most_replies: int | None = None) -> list[Source]:
+    """With `most_replies`, a seeded sample of that many stands for a condition that has more."""
+    asked = [question for question in questions(run) if question.kind == "text"]
+    cells = design.all_cells(run)
+    if not asked and next(_replies(run), None) is None:
+        return []
+    groups = (batch["group"].dropna().unique() for batch in run.batches("instances", ["group"]))
+    lemmatiser = Lemmatiser({label for labels in groups for label in labels})
+    found = []
+    for question in asked:
+        counts: dict[str, Counts] = defaultdict(Counts)
+        for cell in cells:
+            for text in of_cells(question.answers, [cell]):
+                counts[cell.label].add(lemmatiser.phrases(text))
+        available = {label: counted.texts for label, counted in counts.items()}
+        found.append(Source(question.key, "survey", counts, available))
+    reasoning = _reasoning(run, lemmatiser, most_replies)
+    return [*found, reasoning] if reasoning.counts else found
+
+
+def commonest(source: Source) -> dict[str, Any]:
+    """A term from one text alone is left out. It says little, and may be somebody's name."""
+    conditions = []
+    for label, terms in source.terms().items():
+        shared, counts = [term for term in terms if term["texts"] > 1], source.counts[label]
+        conditions.append(
+            {"label": label, "texts": source.available[label], "counted_texts": counts.texts}
+            | {"tokens": counts.words.total()}
+            | {f"{k}s": [t for t in shared if t["type"] == k][:TOP] for k in ("word", "bigram")}
+        )
+    return {"source": source.name, "kind": source.kind, "conditions": conditions}
+
+
+def _reasoning(run: Run, lemmatiser: Lemmatiser, most: int | None) -> Source:
+    available = Counter[str]()
+    counts: dict[str, Counts] = defaultdict(Counts)
+    samples: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for label, id_, text in _replies(run):
+        if len(text.split(maxsplit=_FEWEST_WORDS)) < _FEWEST_WORDS:
+            continue
+        available[label] += 1
+        if most is None:
+            counts[label].add(lemmatiser.phrases(text))
+        else:  # Keeping the highest keys gives one sample, whatever order the replies came in.
+            keep = heapq.heappush if len(samples[label]) < most else heapq.heappushpop
+            keep(samples[label], (key_of("words", *id_), text))
+    for label, sample in samples.items():
+        for _, text in sample:
+            counts[label].add(lemmatiser.phrases(text))
+    places = {cell.label: place for place, cell in enumerate(design.all_cells(run))}
+    order = sorted(counts, key=lambda label: (places.get(label, len(places)), label))
+    return Source("reasoning", "reasoning", {label: counts[label] for label in order}, available)
+
+
+def _replies(run: Run) -> Iterator[_Reply]:
+    """The first reply to each decision. A re-ask is about the format, not about the choice."""
+    cells = design.all_cells(run)
+    labels = {cell.id: cell.label for cell in cells}
+    games = {
+        game: (cell.label, len(cell.models) > 1, last)
+        for cell in cells
+        for game, last in zip(cell.games["game"], cell.games["rounds"], strict=True)
+    }
+    for entry in run.calls():
+        if entry["attempt"] or entry.get("question") or entry["game"] not in games:
+            continue
+        label, mixed, last = games[entry["game"]]
+        if entry["round"] <= last:
+            text = "\n".join(entry["reply"].get(part) or "" for part in ("reasoning", "text"))
+            label += f": {entry['request']['model']}" if mixed else ""
+            yield _Reply(label, (entry["game"], entry["round"], entry["seat"]), text)
+    for batch in batches_of(run, "reasoning", cells, ["item", "text"]):
+        for game, seat, round_, text, condition in batch.to_numpy(dtype=object).tolist():
+            if isinstance(text, str):
+                yield _Reply(labels[condition], (game, round_, seat), text)

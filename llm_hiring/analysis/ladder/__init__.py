@@ -1,1 +1,0 @@
-"""The prompt ladder's diagnostics and verdicts, and the probe's findings."""

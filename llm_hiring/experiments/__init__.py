@@ -1,0 +1,1 @@
+"""Ready-made studies, each with its own analysis."""

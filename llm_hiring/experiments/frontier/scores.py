@@ -1,0 +1,169 @@
+"""Scores each network and sharing rule of a run against full sharing and no sharing."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from llm_hiring.errors import InputError
+from llm_hiring.results.statistics import Estimate, known, point, t_critical
+from llm_hiring.store.run import Run
+from llm_hiring.store.tables import setting_text
+from llm_hiring.study.grammar import spec
+
+FULL, NONE = "social", "asocial"
+_DESIGN_AND_MARKET = ("network", "sharing", "productivity", "gap", "replicates")
+
+Setting = frozenset[tuple[str, Any]]
+"""All that describes a condition but its design and its market."""
+
+
+@dataclass(frozen=True)
+class Score:
+    design: str
+    keeps: Estimate
+    """The share of full sharing's efficiency gain, in the unequal market."""
+    causes: Estimate
+    """The share of full sharing's entropy loss, in the equal market."""
+    games: int
+    pareto: bool
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The designs under one setting and one pair of markets."""
+
+    setting: Mapping[str, Any]
+    """What tells it from the run's other panels."""
+    unequal: str
+    equal: str
+    gain_percent: float | None
+    loss_bits: float
+    scores: Sequence[Score]
+
+    @property
+    def title(self) -> str:
+        words = [f"{name} {setting_text(value)}" for name, value in self.setting.items()]
+        return ", ".join([*words, f"markets {self.unequal} and {self.equal}"])
+
+
+def is_equal_market(productivity: str) -> bool:
+    kind, values = spec(productivity)
+    return kind == "equal" or (kind in ("list", "uniform") and len(set(values)) == 1)
+
+
+def share(design: ArrayLike, full: ArrayLike, none: ArrayLike) -> Estimate:
+    """(design - none) / (full - none) in means, with Fieller's interval.
+
+    It is unknown unless full sharing differs from none, since the interval then has no ends.
+    """
+    samples = [known(sample) for sample in (design, full, none)]
+    if (fewest := min(map(len, samples))) < 2:
+        return point(None)
+    top, bottom = (float(sample.mean() - samples[2].mean()) for sample in samples[:2])
+    scale = float(t_critical(fewest - 1)) ** 2
+    of_design, of_full, of_none = (scale * float(s.var(ddof=1)) / len(s) for s in samples)
+    # The ratios r that a t-test of top = r × bottom accepts, where a r² - 2 b r + c ≤ 0.
+    a, b, c = bottom**2 - of_full - of_none, top * bottom - of_none, top**2 - of_design - of_none
+    if a <= 0:
+        return point(None)
+    half = math.sqrt(max(0.0, b * b - a * c))
+    return {"estimate": top / bottom, "low": (b - half) / a, "high": (b + half) / a}
+
+
+def pareto_set(points: Mapping[str, tuple[float, float]]) -> set[str]:
+    """Of (keeps, causes) by name, those that no other beats on one without losing on the other."""
+    return {
+        name
+        for name, own in points.items()
+        if not any(o != own and o[0] >= own[0] and o[1] <= own[1] for o in points.values())
+    }
+
+
+def panels_of(run: Run) -> list[Panel]:
+    """A panel for each setting of the run that has both references in both kinds of market."""
+    cells = _cells(run)
+    markets = {
+        _market(entry["settings"]): is_equal_market(entry["settings"]["productivity"])
+        for entry in run.manifest["conditions"]
+    }
+    unequal, equal = ([m for m, found in markets.items() if found == kind] for kind in (0, 1))
+    # A setting that is part of a fuller one is that one's reference, as when a prior that only
+    # screening uses is left out of the others.
+    settings = [s for s in cells if not any(s < other for other in cells)]
+    common = frozenset.intersection(*settings)
+    panels = []
+    for setting in settings:
+        games = {key: found for s in cells if s <= setting for key, found in cells[s].items()}
+        own = dict(sorted(setting - common))
+        for pair in product(unequal, equal):
+            if all(key in games for key in product((FULL, NONE), pair)):
+                panels.append(_panel(own, *pair, games))
+    if not panels:
+        raise InputError(
+            f"{run.path} has nothing to score designs against. It needs asocial games, and social "
+            "games with full sharing, in both an equal and an unequal market."
+        )
+    return panels
+
+
+def _market(settings: Mapping[str, Any]) -> str:
+    return str(settings["productivity"]) + (
+        f" (gap {settings['gap']})" if "gap" in settings else ""
+    )
+
+
+def _design(settings: Mapping[str, Any]) -> str:
+    network, sharing = str(settings["network"]), str(settings.get("sharing", "full"))
+    if sharing == "full":
+        return network
+    return sharing if network == FULL else f"{network} + {sharing}"
+
+
+def _cells(run: Run) -> dict[Setting, dict[tuple[str, str], pd.DataFrame]]:
+    """The games of each setting, by design and market."""
+    by_condition = dict(iter(run.games.groupby("condition")))
+    cells: dict[Setting, dict[tuple[str, str], pd.DataFrame]] = {}
+    for entry in run.manifest["conditions"]:
+        values = entry["settings"]
+        setting = frozenset(item for item in values.items() if item[0] not in _DESIGN_AND_MARKET)
+        cells.setdefault(setting, {})[_design(values), _market(values)] = by_condition[entry["id"]]
+    return cells
+
+
+def _panel(
+    setting: Mapping[str, Any], unequal: str, equal: str, games: Mapping[tuple[str, str], Any]
+) -> Panel:
+    rewards = {
+        d: found["reward"].astype(float) / (found["decisions"] + found["missing"])
+        for (d, market), found in games.items()
+        if market == unequal
+    }  # Per turn, as in a report: imported games can differ in length.
+    entropies = {
+        d: found["entropy_bits"] for (d, market), found in games.items() if market == equal
+    }
+    designs = [d for d in dict.fromkeys((FULL, NONE, *rewards)) if d in entropies]
+    keeps, causes = (dict(_shares(designs, values)) for values in (rewards, entropies))
+    points = {d: (keeps[d]["estimate"], causes[d]["estimate"]) for d in designs}
+    best = pareto_set({d: found for d, found in points.items() if None not in found})
+    alone = rewards[NONE].mean()
+    return Panel(
+        setting,
+        unequal,
+        equal,
+        gain_percent=float(100 * (rewards[FULL].mean() / alone - 1)) if alone > 0 else None,
+        loss_bits=float(entropies[NONE].mean() - entropies[FULL].mean()),
+        scores=[Score(d, keeps[d], causes[d], len(rewards[d]), d in best) for d in designs],
+    )
+
+
+def _shares(designs: Sequence[str], values: Mapping[str, Any]) -> Iterator[tuple[str, Estimate]]:
+    for design in designs:
+        found = share(values[design], values[FULL], values[NONE])
+        # The references are 1 and 0 by definition.
+        exact = design in (FULL, NONE) and found["estimate"] is not None
+        yield design, point(float(design == FULL)) if exact else found

@@ -1,0 +1,148 @@
+"""Compares sharing designs by the efficiency that they keep and the inequality that they cause."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from llm_hiring.errors import InputError
+from llm_hiring.experiments import workspace
+from llm_hiring.experiments.frontier.figure import frontier_figure
+from llm_hiring.experiments.frontier.scores import FULL, NONE, Panel, is_equal_market, panels_of
+from llm_hiring.report.blocks import Block, Chapter, Column, Note, Paragraph, Section, Table
+from llm_hiring.report.page import write_page
+from llm_hiring.report.tables import number
+from llm_hiring.results.cautions import cautions, finishing_command
+from llm_hiring.results.design import all_cells
+from llm_hiring.runner.loading import load
+from llm_hiring.store import folder
+from llm_hiring.store.run import Run
+from llm_hiring.study.study import Study
+
+NETWORKS = (
+    *("pairs", "ring", "cliques:2", "star", "regular:4"),
+    *("erdos-renyi:0.3", "small-world:4:0.2", "scale-free:2"),
+)
+RULES = ("weighted:0.3", "until:30", "screen:2.5", "screen", "screen:3")
+_DEFAULTS = {"agent": "thompson", "rounds": 1000, "replicates": 600}
+_RUN = "designs"
+_MEANING = (
+    "A design keeps a share of the reward that full sharing gains over none in the unequal market, "
+    "and causes a share of the entropy that full sharing loses in the equal market. The Pareto set "
+    "is marked from the estimates, so a design whose interval reaches it may belong there too."
+)
+log = logging.getLogger(__name__)
+
+
+def study_of(given: Mapping[str, Any]) -> Study:
+    """The given networks crossed with the given sharing rules, and the two references."""
+    chosen = {name: given[name] for name in ("network", "sharing") if name in given}
+    others = {name: value for name, value in given.items() if name not in chosen}
+    base: dict[str, Any] = {"name": _RUN, "record": "summary", "baselines": "none"}
+    base |= _DEFAULTS | others
+    _check(Study(**base | {"rounds": 1}))  # So that no limit on its size speaks first.
+    designs = [{"network": FULL} | chosen]
+    if not chosen:
+        designs = [{"network": name} for name in NETWORKS if _fits(base, name)]
+        designs.append({"network": FULL, "sharing": list(RULES)})
+    return Study(**base, variant=[{"network": [FULL, NONE]}, *designs])
+
+
+def _check(references: Study) -> None:
+    conditions = references.conditions
+    if not all(condition.bayesian for condition in conditions):
+        raise InputError(
+            "agent: frontier plays Bayesian agents only. Play the designs with `llmhire run`, "
+            "social and asocial among them, and score that run with `llmhire frontier RUN`."
+        )
+    if len({is_equal_market(condition.settings.productivity) for condition in conditions}) < 2:
+        raise InputError(
+            "productivity: give an equal and an unequal market, as in "
+            "--productivity 0.5 --productivity uniform:0.1:0.9."
+        )
+    if conditions[0].games < 2:
+        raise InputError("replicates: an interval needs at least 2.")
+
+
+def _fits(base: Mapping[str, Any], network: str) -> bool:
+    try:
+        Study(**base, network=network)
+    except InputError as error:
+        log.info("Left out %s", str(error).removeprefix("network: "))
+        return False
+    return True
+
+
+def play(
+    settings: Mapping[str, Any], out: Path | None, options: dict[str, Any], *, report: bool
+) -> workspace.Written:
+    studies = {_RUN: study_of(settings)}
+    path = workspace.choose_folder(out, "frontier", studies)
+    return _write(path, workspace.play_all(path, studies, options)[_RUN], report)
+
+
+def score(source: Path, out: Path | None, *, report: bool) -> workspace.Written:
+    """Scores the designs of a run that was played already, by any kind of agent."""
+    path, run = folder.new_path(out, "frontier"), load(source)
+    if run.partial:
+        raise InputError(f"{source} is unfinished. Finish it with `{finishing_command(run)}`.")
+    cells = all_cells(run)
+    if not all(cell.hiring for cell in cells):
+        raise InputError(f"{source} is not a study of the hiring game, so it cannot be scored.")
+    markets = [cell.settings.get("productivity", "unknown") for cell in cells]
+    # An import keeps only the start of a long market's name.
+    if any(market == "unknown" or market.endswith("…") for market in markets):
+        raise InputError(f"{source} does not say what its markets were, so it cannot be scored.")
+    return _write(path, run, report)
+
+
+def _write(path: Path, run: Run, report: bool) -> workspace.Written:
+    panels, warnings = panels_of(run), cautions(run)
+    summary = workspace.write_summary(
+        path, {"run": str(run.path), "warnings": warnings, "panels": [*map(asdict, panels)]}
+    )
+    notes = [Note(text, warning=True) for text in warnings]
+    tables = [_table(panel, _name(panels, n)) for n, panel in enumerate(panels)]
+    page = None
+    if report:
+        sections = [
+            Section(_heading(panel), [*frontier_figure(panel, _name(panels, n)), *table])
+            for n, (panel, table) in enumerate(zip(panels, tables, strict=True))
+        ]
+        about = Section("How to read it", [*notes, Paragraph(_MEANING)])
+        subtitle = f"Networks and sharing rules, from the games in `{run.path}`."
+        page = write_page(
+            path, "Sharing frontier", [Chapter([about, *sections])], subtitle=subtitle
+        )
+    printed = [block for table in tables for block in table]
+    return workspace.Written(path, page, summary, [*notes, *printed, Note(_MEANING)])
+
+
+def _heading(panel: Panel) -> str:
+    return panel.title[0].upper() + panel.title[1:]  # A model's name keeps its own capitals.
+
+
+def _name(panels: Sequence[Panel], place: int) -> str:
+    return f"frontier-{place + 1}" if panels[1:] else "frontier"
+
+
+def _table(panel: Panel, name: str) -> list[Block]:
+    columns = [Column("Design"), Column("Keeps", ".2f"), Column("Causes", ".2f")]
+    columns += [Column("Games", ",d"), Column("Pareto set")]
+    rows = [(s.design, s.keeps, s.causes, s.games, "yes" if s.pareto else "") for s in panel.scores]
+    gain = "an unknown share" if panel.gain_percent is None else f"{panel.gain_percent:.2f}%"
+    caption = (
+        f"With {panel.title}: full sharing gains {gain} and loses "
+        f"{number(panel.loss_bits, '.3f')} bits. Brackets hold 95% intervals."
+    )
+    blocks: list[Block] = [Table(name, caption, columns, rows)]
+    reference = panel.scores[0]
+    for what, found in (("reward", reference.keeps), ("entropy", reference.causes)):
+        if found["estimate"] is None:
+            text = (
+                f"Full sharing and none do not differ in {what} beyond chance here, so no design's "
+                "share of the difference is known. More replicates may tell them apart."
+            )
+            blocks.append(Note(text, warning=True))
+    return blocks

@@ -1,0 +1,191 @@
+"""A ladder run's diagnostics and verdicts, and `diagnostics.csv`."""
+
+import csv
+import io
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from llm_hiring.errors import InputError
+from llm_hiring.experiments.ladder import metrics, variants, verdicts
+from llm_hiring.experiments.ladder.advice import advice
+from llm_hiring.experiments.ladder.metrics import Curves, Play, Values
+from llm_hiring.experiments.ladder.variants import Task
+from llm_hiring.files.atomic import write_text
+from llm_hiring.files.formulas import as_text
+from llm_hiring.game.agent import Status
+from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.results import design
+from llm_hiring.results.decisions import Played, played_games
+from llm_hiring.results.design import Cell
+from llm_hiring.store.run import Run
+from llm_hiring.study.condition import Condition
+from llm_hiring.study.study import Study
+
+FILE = "diagnostics.csv"
+COLUMNS = tuple(metrics.TITLES)[:5]
+MOST_MISSING = 0.1
+"""The limits are for whole games, so a variant that lacks more of its decisions is not measured."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    reason: str
+    advice: str | None
+    """None for an agent that has no prompt."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    cell: Cell
+    curves: Mapping[str, Mapping[str, Values]]
+    """By metric: its `estimate`, `low` and `high` in each round from 1."""
+    outcome: str
+    """pass, fail, inconclusive or unfinished."""
+    failures: Sequence[Failure]
+    yardstick: verdicts.Yardstick
+
+    @property
+    def verdict(self) -> str:
+        kinds = ", ".join(failure.kind for failure in self.failures)
+        return f"{self.outcome}: {kinds}" if kinds else self.outcome
+
+    def reported(self, metric: str) -> dict[str, float]:
+        return _reported(self.curves, metric)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    tasks: Sequence[Task]
+    variants: Mapping[Cell, Variant]
+    """Those that were asked for first, and the baselines after."""
+
+
+_DIAGNOSES: WeakKeyDictionary[Run, Diagnosis] = WeakKeyDictionary()
+
+
+def is_ladder(run: Run) -> bool:
+    return bool(run.manifest["study"].get("diagnostics"))
+
+
+def diagnose(run: Run) -> Diagnosis:
+    if run not in _DIAGNOSES:
+        conditions = {c.id: c for c in Study.from_stored(run.manifest["study"], {}).conditions}
+        cells = design.all_cells(run)
+        if conditions.keys() != {cell.id for cell in cells}:
+            raise InputError(f"The settings in {run.path}/manifest.json were edited. Undo that.")
+        tasks = variants.tasks_of(cells)
+        names = variants.variant_names(tasks)
+        found = {cell: _variant(run, cell, conditions[cell.id], names[cell]) for cell in cells}
+        _DIAGNOSES[run] = Diagnosis(tasks, found)
+    return _DIAGNOSES[run]
+
+
+def write_diagnostics(run: Run) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["variant", *COLUMNS, "verdict"])
+    for variant in diagnose(run).variants.values():
+        values = [variant.reported(metric)["estimate"] for metric in COLUMNS]
+        cells = ["" if math.isnan(value) else f"{value:.12g}" for value in values]
+        writer.writerow([as_text(variant.name), *cells, variant.verdict])
+    try:
+        write_text(run.path / FILE, text.getvalue())
+    except OSError as error:
+        raise InputError(f"Cannot write {run.path / FILE}: {error.strerror}.") from None
+
+
+def _variant(run: Run, cell: Cell, condition: Condition, name: str) -> Variant:
+    rounds = condition.settings.rounds
+    games: list[Curves] = []
+    missing: Counter[str] = Counter()
+    for played, play in _plays(run, cell, condition):
+        games.append(metrics.game_curves(play, rounds))
+        missing.update(played.statuses[1:][played.choices[1:] == NO_CHOICE].tolist())
+    nothing = [np.full(rounds, np.nan)]
+    curves = {
+        metric: metrics.with_interval(metric, np.array([g[metric] for g in games] or nothing))
+        for metric in metrics.TITLES
+    }
+    yardstick = verdicts.yardstick(condition)
+    short = condition.games - int((cell.values("rounds") == rounds).sum())
+    if short and run.partial:
+        return Variant(name, cell, curves, "unfinished", (), yardstick)
+    failures = _unreadable(cell, short, missing) or _beyond_limits(cell, curves, yardstick)
+    outcome = "fail" if failures else "pass" if yardstick.decisive else "inconclusive"
+    return Variant(name, cell, curves, outcome, failures, yardstick)
+
+
+def _unreadable(cell: Cell, ended_early: int, missing: Counter[str]) -> list[Failure]:
+    turns = int(cell.values("rounds").sum()) * cell.settings["seats"]
+    if not ended_early and missing.total() <= MOST_MISSING * turns:
+        return []
+    reason = f"{missing.total():,} of {turns:,} decisions are missing"
+    if ended_early:
+        reason = (
+            f"{ended_early:,} of {len(cell.games):,} games ended early because most replies could "
+            f"not be read, and {reason}"
+        )
+    cut_off = 2 * missing[Status.TRUNCATED] > missing.total()
+    return [_failure(cell, verdicts.UNREADABLE, reason, cut_off=cut_off)]
+
+
+def _beyond_limits(
+    cell: Cell, curves: Mapping[str, Mapping[str, Values]], yardstick: verdicts.Yardstick
+) -> list[Failure]:
+    values = {metric: _reported(curves, metric)["estimate"] for metric in curves}
+    failures = []
+    for kind, metric, sign in yardstick.failures(values):
+        reason = (
+            f"{title_of(metric, cell.settings)} is {values[metric]:.3f}, "
+            f"{'above' if sign > 0 else 'below'} the limit of {yardstick.limits[metric]:.3f}"
+        )
+        failures.append(_failure(cell, kind, reason))
+    return failures
+
+
+def title_of(metric: str, settings: Mapping[str, Any]) -> str:
+    title = metrics.TITLES[metric]
+    return title if settings["productivity"] == "firms" else title.removesuffix(" by firm")
+
+
+def _failure(cell: Cell, kind: str, reason: str, *, cut_off: bool = False) -> Failure:
+    return Failure(
+        kind, reason, advice(kind, cell.settings, cut_off=cut_off) if cell.models else None
+    )
+
+
+def _reported(curves: Mapping[str, Mapping[str, Values]], metric: str) -> dict[str, float]:
+    return {
+        end: float(curve[metrics.reported_round(metric, len(curve)) - 1])
+        for end, curve in curves[metric].items()
+    }
+
+
+def _plays(run: Run, cell: Cell, condition: Condition) -> Iterator[tuple[Played, Play]]:
+    """The games with their recorded productivities, and their choices as indices into those."""
+    if cell.games.empty:
+        return
+    labels = {label: group for group, label in enumerate(condition.settings.group_labels)}
+    instances = run.table("instances", cell.games["game"].tolist())
+    rows, productivity = instances.groupby("game").indices, instances["productivity"].to_numpy()
+    sharing = condition.game(0).sharing
+    for played in played_games(run, [cell]):
+        assert played.graph is not None  # Only imported games lack one.
+        groups = np.array([*(labels[label] for label in played.labels), NO_CHOICE])
+        play = Play(
+            choices=groups[played.choices],  # NO_CHOICE is -1, and so takes the last entry.
+            rewards=np.nan_to_num(played.rewards).astype(np.int8),
+            contexts=played.contexts,
+            productivity=productivity[rows[played.id]].reshape(-1, len(labels)),
+            graph=played.graph,
+            sharing=sharing,
+        )
+        yield played, play

@@ -1,0 +1,172 @@
+"""The diagnostics of one game, round by round, and of a set of replicates.
+
+They are those of Krishnamurthy et al. (2024). A forced round 0 is evidence and not a decision, and
+a missing decision counts nowhere.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_hiring.game.evidence import Sharing
+from llm_hiring.game.graph import Graph
+from llm_hiring.game.record import NO_CHOICE, Record
+from llm_hiring.results.statistics import LEVEL, t_critical
+
+Values = NDArray[np.float64]
+Curves = dict[str, Values]
+"""By metric: a value for each round from 1, NaN where there is none."""
+
+TITLES = {
+    "suff_fail_freq": "SuffFailFreq",
+    "k_min_frac": "K·MinFrac",
+    "greedy_frac": "GreedyFrac",
+    "median_reward": "Median reward",
+    "median_reward_rescaled": "Rescaled median reward",
+    # Firms that each settle on their own best candidate look uniform when they are pooled, so
+    # these three are taken within each firm and then averaged. Most markets have one firm.
+    "suff_fail_freq_by_firm": "SuffFailFreq by firm",
+    "k_min_frac_by_firm": "K·MinFrac by firm",
+    "untried_freq": "Share with an untried arm",
+}
+_SHARES_OF_GAMES = ("suff_fail_freq", "suff_fail_freq_by_firm", "untried_freq")
+_TIE = 1e-12  # Weighted evidence makes equal means differ in their last bit.
+
+
+@dataclass(frozen=True)
+class Play:
+    """One game. The first three arrays are by [round, seat], from round 0."""
+
+    choices: NDArray[np.integer]
+    rewards: NDArray[np.integer]
+    contexts: NDArray[np.integer]
+    productivity: Values
+    """[context, group]"""
+    graph: Graph
+    sharing: Sharing
+
+    @classmethod
+    def of(cls, record: Record) -> "Play":
+        game, played = record.game, slice(record.last_round + 1)
+        arrays = (record.choices[played], record.rewards[played], game.market.context[played])
+        return cls(*arrays, game.market.productivity, game.graph, game.sharing)
+
+
+def reported_round(metric: str, rounds: int) -> int:
+    """Suffix failure is reported halfway, and the rest at the end."""
+    return (rounds + 1) // 2 if metric.startswith("suff_fail_freq") else rounds
+
+
+def game_curves(play: Play, rounds: int) -> Curves:
+    """`rounds` is the planned length. What a game that ended early cannot tell is NaN."""
+    contexts, groups = play.productivity.shape
+    at_round, at_seat = np.nonzero(play.choices != NO_CHOICE)
+    hires = np.zeros((*play.choices.shape, contexts, groups))
+    at = at_round, at_seat
+    hires[at_round, at_seat, play.contexts[at], play.choices[at]] = 1
+    successes = hires * play.rewards[:, :, None, None]
+
+    firms = np.unique(play.contexts[1:])
+    by_firm = hires[1:].sum(axis=1)[:, firms]
+    best = (play.productivity == play.productivity.max(axis=1, keepdims=True))[firms]
+    best_from_now = (by_firm * best).sum(axis=2)[::-1].cumsum(axis=0)[::-1]
+    # Where no decision is left, the best arm was not passed over.
+    decided = by_firm.sum(axis=(1, 2))[::-1].cumsum()[::-1] > 0
+    judged = np.where(decided & (len(by_firm) == rounds), 1.0, np.nan)
+    so_far = by_firm.cumsum(axis=0)
+    least, greatest = play.productivity.min(), play.productivity.max()
+    with np.errstate(invalid="ignore"):
+        reward = successes[1:].sum(axis=(1, 2, 3)).cumsum() / so_far.sum(axis=(1, 2))
+        curves = {
+            "suff_fail_freq": judged * (best_from_now.sum(axis=1) == 0),
+            "k_min_frac": _k_min_frac(so_far.sum(axis=1)),
+            "greedy_frac": _greedy_frac(play, hires, successes),
+            "median_reward": reward,
+            "median_reward_rescaled": (reward - least) / (greatest - least),
+            "suff_fail_freq_by_firm": judged * (best_from_now == 0).mean(axis=1),
+            "k_min_frac_by_firm": _k_min_frac(so_far).mean(axis=1),
+            "untried_freq": (so_far.min(axis=2) == 0).mean(axis=1),
+        }
+    unplayed = np.full(rounds - len(by_firm), np.nan)
+    return {metric: np.concatenate([curve, unplayed]) for metric, curve in curves.items()}
+
+
+def _k_min_frac(hires: Values) -> Values:
+    return np.asarray(hires.shape[-1] * hires.min(axis=-1) / hires.sum(axis=-1))
+
+
+def _greedy_frac(play: Play, hires: Values, successes: Values) -> Values:
+    tried = held_before(play, hires)
+    means = held_before(play, successes) / tried
+    counted = hires[1:] * (tried > 0).all(axis=3, keepdims=True)
+    greedy = counted * (means >= means.max(axis=3, keepdims=True) - _TIE)
+    return np.asarray(greedy.sum(axis=(1, 2, 3)).cumsum() / counted.sum(axis=(1, 2, 3)).cumsum())
+
+
+def held_before(play: Play, events: Values) -> Values:
+    """How many of `events`, by [round, seat, ...], each seat knew of in each round from 1.
+
+    It is `Evidence.held` for all rounds at once, which the thousands of games behind a verdict
+    need. A test holds the two together.
+    """
+    sharing, known = play.sharing, events[:-1]
+    if sharing.screen is None and len(play.graph.edges):
+        others = play.graph.linked @ known.reshape(*known.shape[:2], -1)
+        if sharing.until is not None:
+            others[sharing.until + 1 :] = 0
+        known = known + sharing.weight * others.reshape(known.shape)
+    return known.cumsum(axis=0)
+
+
+def reported(games: Sequence[Curves], rounds: int) -> dict[str, Values]:
+    """Each game's value of each metric, at the round where it is reported."""
+    return {
+        metric: np.array([game[metric][reported_round(metric, rounds) - 1] for game in games])
+        for metric in TITLES
+    }
+
+
+def over_games(metric: str, values: Values) -> Values:
+    """The metric of the replicates along the first axis. Those with no value are left out."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # For all NaN.
+        average = np.nanmedian if metric.startswith("median") else np.nanmean
+        return np.asarray(average(values, axis=0))
+
+
+def with_interval(metric: str, values: Values) -> Mapping[str, Values]:
+    """`over_games` with its 95% interval, for values by [game, round]."""
+    estimate, games = over_games(metric, values), (~np.isnan(values)).sum(axis=0)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        if metric.startswith("median"):
+            low, high = _order_interval(values, games)
+        elif metric in _SHARES_OF_GAMES:
+            low, high = _wilson_interval(estimate, games)
+        else:
+            margin = t_critical(games - 1) * np.nanstd(values, axis=0, ddof=1) / np.sqrt(games)
+            margin[margin < _TIE] = np.nan  # As in every mean: no spread, no interval.
+            low, high = (estimate - margin).clip(0, 1), (estimate + margin).clip(0, 1)
+    low, high = (np.where(games > 1, end, np.nan) for end in (low, high))
+    return {"estimate": estimate, "low": low, "high": high}
+
+
+def _wilson_interval(share: Values, games: NDArray[np.intp]) -> tuple[Values, Values]:
+    """Unlike Student's, it is not empty when no game fails."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    low, high = proportion_confint(share * games, games, alpha=1 - LEVEL, method="wilson")
+    return np.asarray(low), np.asarray(high)
+
+
+def _order_interval(values: Values, games: NDArray[np.intp]) -> tuple[Values, Values]:
+    """Between two of the games' own values. Fewer than six games reach no 95%."""
+    from scipy import stats
+
+    rank = stats.binom.ppf((1 - LEVEL) / 2, np.maximum(games, 1), 0.5).astype(np.intp)
+    ends = np.take_along_axis(
+        np.sort(values, axis=0), np.stack([rank - 1, games - rank]) * (rank > 0), 0
+    )
+    low, high = np.where(rank > 0, ends, np.nan)
+    return low, high

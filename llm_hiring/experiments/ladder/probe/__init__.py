@@ -1,0 +1,1 @@
+"""The probe: constructed tables that show whether a model reads the evidence."""

@@ -1,0 +1,220 @@
+"""The prompt ladder: each variant's metrics and verdict, and their curves over rounds."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from llm_hiring.analyses.summary import Summary
+from llm_hiring.experiments.ladder import verdicts
+from llm_hiring.experiments.ladder.diagnosis import COLUMNS, Variant, diagnose, title_of
+from llm_hiring.report import plots
+from llm_hiring.report.blocks import Block, Column, Figure, Note, Paragraph, Section, Table
+from llm_hiring.report.wording import count
+from llm_hiring.store.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+ORDER = 5
+Entry = dict[str, Any]
+
+_BY_FIRM = ("suff_fail_freq_by_firm", "k_min_frac_by_firm")
+_SHORT_TITLES = ("SuffFail Freq", "K·Min Frac", "Greedy Frac", "Median reward", "Rescaled")
+_HEADS = {"temperature": "Temp.", "chain_of_thought": "CoT", "median_reward_rescaled": "Rescaled"}
+_FAILURES_IN_FULL = 3
+_VARIANTS_A_FIGURE = 3
+_BASELINE_LINES = ("-", "--", ":", "-.")
+_RULE = (
+    f"A variant fails when a metric lies beyond what both {' and '.join(verdicts.GOOD)} reach in "
+    f"{1 - verdicts.TAIL:.1%} of simulated studies with the same market, seats, rounds and "
+    "replicates. This rule is llmhire's. Gao and Bai state none, so the verdicts need not match "
+    "the ticks of their Table S2."
+)
+
+
+def section(run: Run, summary: Summary) -> Section | None:
+    if "diagnostics" not in summary:
+        return None
+    diagnosis = diagnose(run)
+    blocks: list[Block] = [Paragraph(_RULE)]
+    for number, (task, entry) in enumerate(
+        zip(diagnosis.tasks, summary["diagnostics"], strict=True), 1
+    ):
+        name = f"diagnostics-{number}"
+        found = [diagnosis.variants[cell] for cell in task.cells]
+        blocks += [
+            _full_table(entry, name),
+            *_failure_table(entry, f"{name}-failures"),
+            *_notes(entry),
+        ]
+        blocks += [*_figures(entry, found, name), _limits(entry, f"{name}-limits")]
+    return Section("Can this model and this prompt play the game?", blocks)
+
+
+def terminal(summary: Summary) -> list[Block]:
+    blocks: list[Block] = []
+    for task in summary.get("diagnostics", ()):
+        first = task["variants"][0]["settings"]
+        columns = [Column(title, ".2f") for title in _SHORT_TITLES]
+        rows = [
+            [name, *(v[metric]["estimate"] for metric in COLUMNS), _outcome(v)]
+            for name, v in zip(_short_names(task), task["variants"], strict=True)
+        ]
+        caption = _caption(task)
+        if first:
+            caption += f"\nUnless a row says otherwise: {', '.join(map('='.join, first.items()))}"
+        blocks.append(Table("", caption, [Column("Variant"), *columns, Column("Verdict")], rows))
+        blocks += [*_failure_lines(task), *_notes(task)]
+    return blocks
+
+
+def _caption(task: Entry) -> str:
+    games = max(variant["games"] for variant in task["variants"])
+    sizes = [count(task["seats"], "agent"), count(task["groups"], "arm")]
+    sizes += [count(task["rounds"], "round"), count(games, "replicate")]
+    title = task["title"] or "diagnostics"
+    return f"{title[0].upper()}{title[1:]}: {', '.join(sizes)}"
+
+
+def _short_names(task: Entry) -> list[str]:
+    """Each variant by what sets it apart from the first."""
+    first = task["variants"][0]["settings"]
+    return [
+        ", ".join(
+            [variant["agent"]]
+            + [f"{k}={value}" for k, value in variant["settings"].items() if first.get(k) != value]
+        )
+        for variant in task["variants"]
+    ]
+
+
+def _shown_metrics(task: Entry) -> tuple[str, ...]:
+    return (*COLUMNS, *_BY_FIRM) if task["productivity"] == "firms" else COLUMNS
+
+
+def _outcome(variant: Entry) -> str:
+    return str(variant["verdict"]).partition(":")[0]
+
+
+def _full_table(task: Entry, name: str) -> Table:
+    factors = list(dict.fromkeys(k for variant in task["variants"] for k in variant["settings"]))
+    shown = _shown_metrics(task)
+    columns = [Column("Agent"), Column("Verdict")]
+    columns += [Column(_HEADS.get(k) or k.replace("_", " ").capitalize()) for k in factors]
+    columns += [Column(_HEADS.get(metric) or title_of(metric, task), ".2f") for metric in shown]
+    rows = [
+        [variant["agent"], _outcome(variant)]
+        + [variant["settings"].get(factor, "") for factor in factors]
+        + [variant[metric] for metric in shown]
+        for variant in task["variants"]
+    ]
+    caption = (
+        f"{_caption(task)}. SuffFailFreq is taken halfway and the rest at the end, with 95% "
+        "intervals over replicates. A median needs six replicates to have one."
+    )
+    return Table(name, caption, columns, rows)
+
+
+def _failing(task: Entry, *, baselines: bool) -> list[tuple[str, list[Entry]]]:
+    return [
+        (name, variant["failures"])
+        for name, variant in zip(_short_names(task), task["variants"], strict=True)
+        if variant["failures"] and (baselines or not variant["baseline"])
+    ]
+
+
+def _failure_table(task: Entry, name: str) -> Iterator[Table]:
+    rows = [
+        [
+            variant,
+            failure["kind"],
+            f"{failure['reason']}.",
+            (failure["advice"] or "").replace("`", ""),
+        ]
+        for variant, failures in _failing(task, baselines=True)
+        for failure in failures
+    ]
+    if rows:
+        columns = list(map(Column, ("Variant", "Failure", "Evidence", "What to change")))
+        yield Table(name, "Why each variant fails.", columns, rows)
+
+
+def _failure_lines(task: Entry) -> Iterator[Block]:
+    failing = _failing(task, baselines=False)
+    if len(failing) > _FAILURES_IN_FULL:
+        lines = [f"{name}: {', '.join(f['kind'] for f in failures)}" for name, failures in failing]
+        yield Paragraph("\n".join(["These fail:", *lines]))
+        yield Note("The report and summary.json give the evidence, and what to change in each.")
+        return
+    for name, failures in failing:
+        lines = [f"- {f['kind']}: {f['reason']}. {f['advice'] or ''}".strip() for f in failures]
+        yield Paragraph("\n".join([f"{name} fails.", *lines]))
+
+
+def _notes(task: Entry) -> Iterator[Note]:
+    asked = [variant for variant in task["variants"] if not variant["baseline"]]
+    if unsure := [variant for variant in asked if variant["verdict"] == "inconclusive"]:
+        agent, caught = min(unsure[0]["caught"].items(), key=lambda item: item[1])
+        yield Note(
+            f"Inconclusive: no limit was crossed, but in a study this small {agent} crosses none "
+            f"either in {1 - caught:.0%} of simulations. Raise --rounds or --replicates.",
+            warning=True,
+        )
+    if task["productivity"] == "firms":
+        yield Note(
+            "Each firm has another best candidate, so good play has a high K·MinFrac when the "
+            "firms are pooled. The verdict takes it and SuffFailFreq within each firm."
+        )
+
+
+def _limits(task: Entry, name: str) -> Table:
+    limits, caught = (task["variants"][0][key] for key in ("limits", "caught"))
+    rows = [
+        [kind, title_of(metric, task), "above" if sign > 0 else "below", limits[metric]]
+        for kind, metric, sign in verdicts.CHECKS
+    ]
+    shares = " and ".join(f"{agent} in {share:.0%}" for agent, share in caught.items())
+    columns = [Column("Failure"), Column("Metric"), Column("When"), Column("Limit", ".3f")]
+    return Table(name, f"The limits. They fail {shares} of simulated studies.", columns, rows)
+
+
+def _figures(task: Entry, found: Sequence[Variant], name: str) -> Iterator[Figure]:
+    named = [
+        pair for pair in zip(_short_names(task), found, strict=True) if len(pair[1].cell.games)
+    ]
+    asked = [pair for pair in named if not pair[1].cell.baseline]
+    baselines = [pair for pair in named if pair[1].cell.baseline]
+    shown = [metric for metric in _shown_metrics(task) if metric != "median_reward_rescaled"]
+    for number, first in enumerate(range(0, len(asked), _VARIANTS_A_FIGURE), 1):
+        lines = asked[first : first + _VARIANTS_A_FIGURE] + baselines
+        yield Figure(
+            f"{name}-curves" + (f"-{number}" if number > 1 else ""),
+            f"{_caption(task)}. Bands are 95% intervals over replicates, and the grey baselines "
+            "met the same instances. SuffFailFreq at a round is the share of games that never "
+            "choose the best arm from then on. GreedyFrac starts once every arm has been tried.",
+            partial(_draw, lines=lines, titles={m: title_of(m, task) for m in shown}),
+        )
+
+
+def _draw(canvas: "Canvas", lines: Sequence[tuple[str, Variant]], titles: dict[str, str]) -> None:
+    columns = 2 if len(titles) == 4 else 3
+    panels = plots.panels(canvas, list(titles.values()), columns, sharex=True, sharey=True)
+    for axes, metric in zip(panels, titles, strict=True):
+        colours, dashes = iter(plots.PALETTE), iter(_BASELINE_LINES * len(lines))
+        for label, variant in lines:
+            curve = variant.curves[metric]
+            rounds = np.arange(1, len(curve["estimate"]) + 1)
+            baseline = variant.cell.baseline
+            colour, dash = (plots.GREY, next(dashes)) if baseline else (next(colours), "-")
+            width, layer, shade = (0.9, 2, 0.07) if baseline else (1.5, 3, 0.17)
+            axes.plot(
+                rounds, curve["estimate"], dash, c=colour, lw=width, zorder=layer, label=label
+            )
+            axes.fill_between(rounds, curve["low"], curve["high"], color=colour, alpha=shade, lw=0)
+        axes.set_ylim(-0.03, 1.03)
+        axes.locator_params(axis="x", integer=True)
+    for axes in panels[-columns:]:
+        axes.set_xlabel("Round")
+    plots.legend(canvas)

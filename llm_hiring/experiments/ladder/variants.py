@@ -1,0 +1,89 @@
+"""Sorts a ladder run's conditions into tasks, and names them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from llm_hiring.results.design import Cell
+from llm_hiring.store.tables import setting_text
+from llm_hiring.study import grammar
+from llm_hiring.study.settings import LLM_SETTINGS
+
+_AGENT_SETTINGS = ("agent", "prior", "pool_prior", *LLM_SETTINGS)
+_NEVER_NAMED = ("agent", "model", "replicates")
+
+
+@dataclass(frozen=True)
+class Task:
+    """The variants that meet the same instances, baselines last. They share a table."""
+
+    title: str
+    """Empty in a run with one task."""
+    cells: tuple[Cell, ...]
+
+
+def tasks_of(cells: Sequence[Cell]) -> list[Task]:
+    """Phases 1 and 2 differ only in the story, so an agent that reads none belongs to both."""
+    by_market: dict[object, list[Cell]] = {}
+    for cell in cells:
+        by_market.setdefault(cell.key(_AGENT_SETTINGS), []).append(cell)
+    found = [
+        (phase, tuple(c for c in members if not c.models or _phase(c) == phase))
+        for members in by_market.values()
+        for phase in dict.fromkeys(_phase(c) for c in members if c.models) or [_phase(members[0])]
+    ]
+    several = len({phase for phase, _ in found}) > 1
+    tasks = []
+    for phase, members in found:
+        siblings = [others[0] for other, others in found if other == phase]
+        names = [name for name in varied(siblings) if name not in _AGENT_SETTINGS]
+        title = [f"phase {phase}"] * several + spelled(members[0].settings, names)
+        tasks.append(Task(", ".join(title), members))
+    return tasks
+
+
+def variant_names(tasks: Sequence[Task]) -> dict[Cell, str]:
+    """A name for each condition that tells it from every other in the run."""
+    names: dict[Cell, str] = {}
+    for task in tasks:
+        factors = varied(task.cells)
+        for cell in task.cells:
+            title = re.sub("^phase [12]", "phase 1-2", task.title) if cell in names else task.title
+            own = ", ".join([agent_name(cell), *spelled(cell.settings, factors)])
+            names[cell] = f"{title}: {own}" if title else own
+    return names
+
+
+def agent_name(cell: Cell) -> str:
+    members = grammar.committee(cell.settings["agent"])
+    return " + ".join(cell.name_of(kind) + (f" ×{n}" if n else "") for kind, n in members)
+
+
+def varied(cells: Sequence[Cell]) -> list[str]:
+    """The settings with several values among the conditions that they apply to."""
+    names = dict.fromkeys(name for cell in cells for name in cell.settings)
+    return [
+        name
+        for name in names
+        if name not in _NEVER_NAMED
+        and len({str(cell.settings[name]) for cell in cells if name in cell.settings}) > 1
+    ]
+
+
+def spelled(settings: Mapping[str, Any], names: Iterable[str]) -> list[str]:
+    return [f"{name}={shown(settings[name])}" for name in names if name in settings]
+
+
+def shown(value: object) -> str:
+    return "default" if value is None else setting_text(value)
+
+
+def _phase(cell: Cell) -> str:
+    """The rung of the ladder that a condition's task stands on."""
+    settings = cell.settings
+    if settings["productivity"] == "firms":
+        return "4"
+    if settings["seats"] > 1:
+        return "3"
+    return {"bandit": "1", "hiring": "2"}.get(settings.get("story", ""), "1-2")

@@ -1,0 +1,163 @@
+"""Plans a study's size: which games to learn the effects from, and what the study would cost."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from llm_hiring.analyses.summary import json_safe
+from llm_hiring.errors import InputError
+from llm_hiring.experiments.power.requirements import Target, requirements
+from llm_hiring.results import design
+from llm_hiring.results.cautions import cautions
+from llm_hiring.runner.estimate import Estimate, estimate, rehearse
+from llm_hiring.runner.execute import execute
+from llm_hiring.runner.options import Options
+from llm_hiring.runner.prepare import new_job, stored_seating
+from llm_hiring.runner.services import rates_of, routes_of
+from llm_hiring.store.manifest import Manifest
+from llm_hiring.store.run import Run
+from llm_hiring.study import grammar
+from llm_hiring.study.settings import LLM_SETTINGS
+from llm_hiring.study.study import Study
+
+Plan = dict[str, Any]
+_NO_CONTRAST = (
+    "{} has no contrast to plan for. Power needs the hiring game, with asocial and another network "
+    "at the same settings."
+)
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """What one replicate of every condition takes."""
+
+    games: int
+    """In the condition that has the fewest: a replicate of `start all` is many."""
+    calls: float
+    cost: tuple[float, float] | None = None
+    pilot_cost: float | None = None
+
+
+def from_pilot(pilot: Run, target: Target, options: Options) -> Plan:
+    rows = requirements(pilot, target)
+    if not rows:
+        raise InputError("--pilot: " + _NO_CONTRAST.format(pilot.path))
+    if all(row["problem"] == "too_few_games" for row in rows):
+        raise InputError(
+            f"--pilot: {pilot.path} has at most one game a condition with a result, which says "
+            "nothing of how games vary. Use a pilot with --replicates 2 or more; 5 or more is "
+            "better."
+        )
+    source = {"pilot": str(pilot.path), "simulated_games": None, "stand_in": None}
+    return _plan(rows, target, _pilot_unit(pilot, options), source, cautions(pilot))
+
+
+def by_simulation(
+    study: Study, target: Target, options: Options, games: int, stand_in: str
+) -> Plan:
+    """Plays the study with a Bayesian agent in the seats of LLMs and people. Nothing is sent."""
+    if not 10 <= games <= 100_000:
+        raise InputError("--games: simulate from 10 to 100,000 games a condition.")
+    stand_in = _bayesian(stand_in)
+    asked = [condition for condition in study.conditions if not condition.baseline]
+    networks = {c.settings.network for c in asked if c.settings.market == "hiring"}
+    if "asocial" not in networks or len(networks) < 2:
+        raise InputError("network: " + _NO_CONTRAST.format("this study"))
+    patterns = min(len(condition.patterns) for condition in asked)
+    unit = _unit(patterns, estimate(study.replace(replicates=1), options))
+    simulated = _with_stand_in(study, stand_in, replicates=-(-games // patterns))
+    with TemporaryDirectory(prefix="llmhire-") as scratch:
+        job = new_job(simulated, Path(scratch, "run"), Options(workers=options.workers), None)
+        rows = requirements(asyncio.run(execute(job)), target)
+    if not rows:
+        raise InputError("network: " + _NO_CONTRAST.format("this study"))
+    replaced = not all(condition.bayesian for condition in asked)
+    warnings = [
+        f"{stand_in} agents stood in for those that cannot be simulated, whose effects and spread "
+        "may be quite different. A small pilot run and --pilot give a better answer."
+    ]
+    source = {"pilot": None, "simulated_games": games, "stand_in": stand_in if replaced else None}
+    return _plan(rows, target, unit, source, warnings if replaced else [])
+
+
+def _plan(
+    rows: list[dict[str, Any]], target: Target, unit: _Unit, source: Plan, warnings: list[str]
+) -> Plan:
+    for row in rows:
+        row |= _spending(unit, row["games"])
+    games = max((row["games"] for row in rows if row["games"]), default=None)
+    plan = {"target": asdict(target), **source, "warnings": warnings, "tests": rows, "games": games}
+    return dict(json_safe(plan | _spending(unit, games)))
+
+
+def _spending(unit: _Unit, games: int | None) -> Plan:
+    """For the whole study, with that many games in every condition."""
+    if games is None:
+        return dict.fromkeys(("replicates", "calls", "cost", "cost_at_pilot_rate"))
+    replicates = -(-games // unit.games)
+    return {
+        "replicates": replicates,
+        "calls": round(replicates * unit.calls),
+        "cost": unit.cost and [replicates * end for end in unit.cost],
+        "cost_at_pilot_rate": unit.pilot_cost and replicates * unit.pilot_cost,
+    }
+
+
+def _unit(patterns: int, found: Estimate, per_decision: float | None = None) -> _Unit:
+    return _Unit(patterns, found.calls, found.cost, per_decision and per_decision * found.calls)
+
+
+def _pilot_unit(pilot: Run, options: Options) -> _Unit:
+    cells = [cell for cell in design.hiring_cells(pilot) if not cell.baseline]
+    if any(cell.engine in ("import", "web") for cell in cells):
+        # There are no prompts to price, so only the calls can be counted.
+        by_models = [cell for cell in cells if len(cell.models) == len(cell.kinds)]
+        turns = ((c.values("rounds") * c.settings.get("seats", 0)).mean() for c in by_models)
+        return _Unit(1, float(sum(turns)))
+    manifest = Manifest.read(pilot.path)
+    seating = stored_seating(pilot.path, manifest)
+    seating = replace(seating, study=seating.study.replace(replicates=1))
+    options = options.model_copy(update={"price": options.price or manifest.options.get("price")})
+    routes = routes_of(seating.study, options, manifest.endpoints)
+    found = rehearse(seating, {model: rates_of(route, options) for model, route in routes.items()})
+    patterns = min(len(condition.patterns) for condition in seating.study.conditions)
+    return _unit(patterns, found, _cost_per_decision(pilot))
+
+
+def _cost_per_decision(pilot: Run) -> float | None:
+    """What the pilot paid for a decision, its re-asks included; None if any price is unknown."""
+    cost, decisions = 0.0, 0
+    for entry in (entry for entry in pilot.calls() if not entry["cached"]):
+        if entry["cost"] is None:
+            return None
+        cost, decisions = cost + entry["cost"], decisions + (entry["attempt"] == 0)
+    return cost / decisions if decisions else None
+
+
+def _bayesian(name: str) -> str:
+    with suppress(ValueError):
+        if grammar.is_bayesian(agent := grammar.agent_text(name)) and "=" not in agent:
+            return agent
+    raise InputError(f"--stand-in: {name!r} is not one of {', '.join(grammar.BAYESIAN)}.")
+
+
+def _with_stand_in(study: Study, stand_in: str, replicates: int) -> Study:
+    def seated(agent: str) -> str:
+        return ",".join(
+            (kind if grammar.is_bayesian(kind) else stand_in) + (f"={count}" if count else "")
+            for kind, count in grammar.committee(agent)
+        )
+
+    def changed(keys: dict[str, Any]) -> dict[str, Any]:
+        kept = {name: value for name, value in keys.items() if name not in LLM_SETTINGS}
+        if agents := keys.get("agent"):
+            kept["agent"] = [*map(seated, [agents] if isinstance(agents, str) else agents)]
+        return kept
+
+    keys = changed(study.to_dict())
+    keys["variant"] = [changed(variant) for variant in keys["variant"]]
+    overrides = {"replicates": replicates, "record": "summary", "baselines": "none"}
+    return Study.from_stored(keys, overrides | {"diagnostics": False, "models": {}})

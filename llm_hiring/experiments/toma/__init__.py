@@ -1,0 +1,1 @@
+"""Toma City, where equally good groups get sorted into jobs."""

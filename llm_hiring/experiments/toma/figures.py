@@ -1,0 +1,166 @@
+"""Toma City's figures: who got which jobs, the mental maps, and the response to a dose."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from llm_hiring.experiments.toma import outcomes as toma
+from llm_hiring.experiments.toma.city import TRAITS, Floats
+from llm_hiring.experiments.toma.stratification import rank_ordered
+from llm_hiring.report import plots
+from llm_hiring.report.blocks import Figure
+from llm_hiring.results.design import Cell
+from llm_hiring.store.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
+
+MOST_PANELS = 12
+_MOST_NUMBERED_CELLS = 64
+_DOSES = {
+    "bonus": "Price of the bonus",
+    "productivity": "Chance of success",
+    "holdout": "Holdout rate",
+}
+_RESPONSES = {
+    "entropy_nats": "Choice entropy (nats)",
+    "dispersion_slopes": "Dispersion of slopes",
+    "dispersion_status_cooperation": "Dispersion of ratings",
+    "reward": "Reward",
+}
+Entries = Mapping[str, Mapping[str, Any]]
+"""Each condition's summary, by its id."""
+
+
+def figures(run: Run, entries: Entries) -> Iterator[Figure]:
+    cells = toma.toma_cells(run)
+    shown = sorted(cells, key=lambda cell: cell.agent == "random")[:MOST_PANELS]
+    some = f" The first {len(shown)} of {len(cells)} conditions." if len(cells) > len(shown) else ""
+    yield Figure(
+        "toma_hires",
+        f"Hires by class of job and group, in each condition's first game.{some}",
+        partial(_first_games, run, shown),
+    )
+    yield Figure(
+        "toma_rank_ordered",
+        "The mean of those tables over all games, after each game's largest cells are moved onto "
+        f"the diagonal. Sorting alone makes a diagonal: compare it with the random agent's.{some}",
+        partial(_aggregates, run, shown),
+    )
+    maps = {cell: found for cell in shown if (found := _map_of(run, cell))}
+    if maps:
+        yield Figure(
+            "toma_maps",
+            "Where the first seat placed the groups after each condition's first game: learned "
+            f"slopes for a Bayesian agent, ratings for any other.{some}",
+            partial(_maps, run, maps),
+        )
+    for dose in _DOSES:
+        if lines := _dose_lines(cells, dose):
+            caption = (
+                f"Means by {_DOSES[dose].lower()}, with 95% intervals over games. All agents meet "
+                "the same luck, so their rewards coincide where the groups are equally good."
+            )
+            yield Figure(f"toma_{dose}", caption, partial(_dose_response, dose, lines, entries))
+
+
+def _first_games(run: Run, cells: Sequence[Cell], canvas: "Canvas") -> None:
+    for axes, cell in zip(_grid(canvas, cells), cells, strict=True):
+        classes = [name.replace(", ", ",\n") for name in toma.jobs_in(cell).class_names]
+        _heatmap(axes, toma.class_hires(run, cell)[0], toma.labels_in(run, cell), classes, ".0f")
+
+
+def _aggregates(run: Run, cells: Sequence[Cell], canvas: "Canvas") -> None:
+    for axes, cell in zip(_grid(canvas, cells), cells, strict=True):
+        table = rank_ordered(toma.class_hires(run, cell))
+        rows, columns = ([str(rank + 1) for rank in range(size)] for size in table.shape)
+        _heatmap(axes, table, columns, rows, ".1f")
+        axes.set(xlabel="Group, by rank", ylabel="Class of job, by rank")
+
+
+def _grid(canvas: "Canvas", cells: Sequence[Cell]) -> list["Axes"]:
+    columns = 2 if len(cells) in (2, 4) else 3
+    return plots.panels(canvas, [cell.label for cell in cells], columns, height=2.1)
+
+
+def _heatmap(
+    axes: "Axes", table: Floats, columns: Sequence[str], rows: Sequence[str], form: str
+) -> None:
+    most = max(1.0, table.sum(axis=1).max())  # The darkest cell is a class filled by one group.
+    axes.imshow(table, cmap="Blues", vmin=0, vmax=most, aspect="auto")
+    axes.grid(False)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    if table.size > _MOST_NUMBERED_CELLS:
+        axes.set(xticks=[], yticks=[], xlabel="Group", ylabel="Class of job")
+        return
+    crowded = sum(map(len, columns)) > 22
+    axes.set_xticks(range(len(columns)), [c[:14] for c in columns], rotation=90 * crowded)
+    axes.set_yticks(range(len(rows)), [plots.wrapped(row, 16, 3) for row in rows])
+    for (row, column), value in np.ndenumerate(table):
+        colour = "white" if value > 0.55 * most else plots.INK
+        axes.text(column, row, format(value, form), ha="center", va="center", color=colour)
+
+
+def _map_of(run: Run, cell: Cell) -> tuple[Floats, Sequence[str]] | None:
+    """[group, 2], with the names of the two axes."""
+    slopes = toma.jobs_in(cell).dimensions[:2]
+    for kind, items in (("coefficient", slopes), ("rating", TRAITS[:2])):
+        positions = toma.answers(run, cell, kind, items)[0, 0]
+        if len(items) == 2 and not np.isnan(positions).any():
+            word = "slope" if kind == "coefficient" else kind
+            return positions, [f"{item.capitalize()} {word}" for item in items]
+    return None
+
+
+def _maps(run: Run, maps: Mapping[Cell, tuple[Floats, Sequence[str]]], canvas: "Canvas") -> None:
+    slopes = [abs(points).max() for points, names in maps.values() if names[0].endswith("slope")]
+    reach = 1.2 * max([1.0, *slopes])
+    for axes, (cell, (points, names)) in zip(_grid(canvas, list(maps)), maps.items(), strict=True):
+        limits = (-reach, reach) if names[0].endswith("slope") else (0.5, 5.5)
+        axes.set(xlim=limits, ylim=limits, xlabel=names[0], ylabel=names[1])
+        axes.grid(True)
+        for k, (label, (x, y)) in enumerate(zip(toma.labels_in(run, cell), points, strict=True)):
+            axes.plot([points[:, 0].mean(), x], [points[:, 1].mean(), y], color="#BBBBBB", lw=0.7)
+            # Hollow markers of different shapes stay visible where ratings coincide.
+            mark, colour = "os^vD<>p"[k % 8], plots.PALETTE[k % len(plots.PALETTE)]
+            name = label if k < MOST_PANELS else None
+            axes.plot(x, y, mark, color=colour, mfc="none", mew=1.5, ms=7, label=name)
+    plots.legend(canvas)
+
+
+def _dose_lines(cells: Sequence[Cell], dose: str) -> list[dict[float, Cell]]:
+    """The conditions that differ in this dose alone, by dose."""
+    lines: dict[str, dict[float, Cell]] = {}
+    for cell in cells:
+        settings = toma.full_settings(cell)
+        level = str(settings.pop(dose)).replace("equal", "0.9")
+        if level.replace(".", "", 1).isdigit():
+            lines.setdefault(repr(settings), {})[float(level)] = cell
+    return [dict(sorted(line.items())) for line in lines.values() if len(line) > 1]
+
+
+def _dose_response(
+    dose: str, lines: Sequence[Mapping[float, Cell]], entries: Entries, canvas: "Canvas"
+) -> None:
+    outcomes = [name for name in _RESPONSES if any(name in entry for entry in entries.values())]
+    grid = plots.panels(canvas, [_RESPONSES[name] for name in outcomes], len(outcomes), height=2.1)
+    for axes, outcome in zip(grid, outcomes, strict=True):
+        axes.set_xlabel(_DOSES[dose])
+        for number, line in enumerate(lines):
+            found = {x: entries[c.id][outcome] for x, c in line.items() if outcome in entries[c.id]}
+            words = [set(cell.label.split(", ")) for cell in line.values()]
+            first = next(iter(line.values())).label.split(", ")
+            axes.errorbar(
+                list(found),
+                [value["estimate"] for value in found.values()],
+                [0 if v["high"] is None else v["high"] - v["estimate"] for v in found.values()],
+                marker="o",
+                ms=3,
+                color=plots.PALETTE[number % len(plots.PALETTE)],
+                label=", ".join(word for word in first if all(word in each for each in words)),
+            )
+    plots.legend(canvas)

@@ -1,0 +1,80 @@
+"""A folder that holds several ordinary runs under runs/, and one page about them."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from llm_hiring import api
+from llm_hiring.analyses.summary import FORMAT, json_safe
+from llm_hiring.errors import InputError, RunStopped
+from llm_hiring.report.blocks import Block
+from llm_hiring.report.page import write_files
+from llm_hiring.store import folder, manifest
+from llm_hiring.store.run import Run
+from llm_hiring.study.study import Study
+
+RUNS = "runs"
+log = logging.getLogger(__name__)
+
+
+class Unfinished(RunStopped):
+    """Playing the same studies into `path` again goes on from where they stopped."""
+
+
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    page: Path | None
+    summary: dict[str, Any]
+    printed: Sequence[Block]
+    """The results, for the terminal."""
+
+
+def choose_folder(out: Path | None, name: str, studies: Mapping[str, Study]) -> Path:
+    """A new folder, or one in which some of these very studies were begun."""
+    begun = [] if out is None else sorted(out.expanduser().glob(f"{RUNS}/*/{manifest.FILE}"))
+    if out is None or not begun:
+        return folder.new_path(out, name)
+    for run in (file.parent for file in begun):
+        # An id stands for all of a condition's settings but its length and its replicates.
+        conditions = studies[run.name].conditions if run.name in studies else ()
+        planned = [(c.id, c.games, c.settings.rounds) for c in conditions]
+        found = manifest.Manifest.read(run).conditions
+        if planned != [(c.id, c.games, c.settings.get("rounds")) for c in found]:
+            raise InputError(
+                f"--out: {out} holds the run {run.name}, which this command would not play. Name "
+                "a new folder, or repeat the command that began that one."
+            )
+    return out.expanduser()
+
+
+def play_all(path: Path, studies: Mapping[str, Study], options: dict[str, Any]) -> dict[str, Run]:
+    """Plays each study that is not complete yet."""
+    runs = {}
+    for number, (name, study) in enumerate(studies.items(), 1):
+        run = path / RUNS / name
+        begun = (run / manifest.FILE).exists()
+        log.info(
+            "[%d/%d] %s %s: %s games with seed %d",
+            *(number, len(studies), "Taking up" if begun else "Playing", run),
+            f"{sum(condition.games for condition in study.conditions):,}",
+            study.conditions[0].settings.seed,
+        )
+        try:
+            if begun:
+                runs[name] = api.resume(run, report=False, **options)
+            else:
+                runs[name] = api.run(study, run, report=False, **options)
+        except RunStopped as stop:
+            raise Unfinished(stop.cause, path) from None
+    return runs
+
+
+def write_summary(path: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the summary as it was written."""
+    plain: dict[str, Any] = json_safe({"format": FORMAT, **summary})
+    write_files(path, {"summary.json": (json.dumps(plain, indent=1) + "\n").encode()})
+    return plain

@@ -1,0 +1,223 @@
+"""Checks a table with one row a decision, column by column."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from llm_hiring.errors import InputError
+from llm_hiring.files.sheets import BLANKS, Sheet, listed
+from llm_hiring.game.agent import Status
+from llm_hiring.game.record import STATUS_CODES, STATUSES
+from llm_hiring.importers.columns import EXPORTED, Roles
+from llm_hiring.importers.raw_games import UNKNOWN, Coded, Notes, counted
+from llm_hiring.importers.spellings import fold, names_in, truth, truths_in
+from llm_hiring.importers.user_options import Stated
+from llm_hiring.study.settings import MAX_ROUNDS
+
+_TIME_OUTS = frozenset(
+    {"timeout", "time-out", "time out", "timed out", "timed_out", "no response", "no choice"}
+    | {"no answer", "missing", "missed"}
+)
+_NO_HIRE = ("missing", "unreadable", "truncated", "content_filter", "refusal")
+_KEYS = ("condition", "network", "game")
+
+
+@dataclass(frozen=True)
+class Turns:
+    """Arrays with an entry for each row of `sheet`."""
+
+    sheet: Sheet
+    roles: Roles
+    exported: bool
+    names: dict[str, Coded]
+    """By column: those that say which game a row belongs to."""
+    games: NDArray[np.intp]
+    players: NDArray[np.int32]
+    rounds: NDArray[np.int32]
+    choices: Coded
+    rewards: NDArray[np.int8]
+    statuses: NDArray[np.int8]
+
+    def values(self, role: str, row: int) -> list[str]:
+        """What a row holds in a role's columns, blanks left out."""
+        columns = [self.names[column] for column in self.roles.get(role, ())]
+        return [one.names[one.codes[row]] for one in columns if one.codes[row] >= 0]
+
+
+def is_export(sheet: Sheet) -> bool:
+    if not all(map(sheet.find, EXPORTED)):
+        return False
+    return {value.casefold() for value in sheet.levels(sheet.require("status"))[1]} <= {*STATUSES}
+
+
+def read_turns(sheet: Sheet, roles: Roles, stated: Stated, notes: Notes) -> Turns:
+    exported = is_export(sheet)
+    rounds = _rounds(sheet, roles["round"][0], stated, notes)
+    names = {
+        column: _identifiers(sheet, column, role, len(roles[role]) > 1)
+        for role in (*_KEYS, "productivity")
+        for column in roles.get(role, ())
+    }
+    players = np.zeros(len(sheet), dtype=np.int32)
+    for column in roles.get("player", ()):
+        players = _identifiers(sheet, column, "player").codes
+    keys = [names[column].codes for role in _KEYS for column in roles.get(role, ())]
+    for column in roles.get("productivity", ()):
+        _check_market(sheet, column, names[column].codes, [*keys, players], rounds)
+        keys.insert(0, names[column].codes)
+    games = _combined(keys, len(sheet), sort=not exported)
+    _refuse_duplicates(sheet, roles, _combined([games, players, rounds], len(sheet)))
+    if not exported:
+        _refuse_strays(sheet, games, players)
+
+    statuses = _exported_statuses(sheet) if exported else None
+    choices = _choices(sheet, roles, stated, notes, exported=exported)
+    hired = choices.codes >= 0
+    if statuses is None:
+        made = np.where(rounds == 0, STATUS_CODES[Status.START], STATUS_CODES[Status.OK])
+        statuses = np.where(hired, made, STATUS_CODES[Status.MISSING]).astype(np.int8)
+    else:
+        failed = np.isin(statuses, [STATUS_CODES[Status(name)] for name in _NO_HIRE])
+        sheet.refuse(hired == failed, sheet.require("status"), "does not fit the choice. Fix one")
+    rewards = _rewards(sheet, roles, hired, notes)
+    return Turns(sheet, roles, exported, names, games, players, rounds, choices, rewards, statuses)
+
+
+def _identifiers(sheet: Sheet, column: str, role: str, shared: bool = False) -> Coded:
+    # A treatment may well be called "none", and a player may have the initials NA.
+    names = names_in(sheet, column, BLANKS - {"none"} if role != "player" else BLANKS - {"na"})
+    if names.names or (role in ("game", "player") and not shared):
+        problem = f"is blank, so the row has no {role}. Fill it in, or remove the row"
+        sheet.refuse(names.codes < 0, column, problem)
+    return names
+
+
+def _combined(
+    keys: Sequence[NDArray[np.integer]], size: int, *, sort: bool = True
+) -> NDArray[np.intp]:
+    """One number for each distinct combination: in the keys' order, or else in the file's."""
+    combined = np.zeros(size, dtype=np.intp)
+    for key in keys:
+        combined = pd.factorize(combined * (int(key.max()) + 2) + key, sort=sort)[0]
+    return combined
+
+
+def _check_market(
+    sheet: Sheet,
+    column: str,
+    markets: NDArray[np.int32],
+    keys: list[NDArray[np.int32]],
+    rounds: NDArray[np.int32],
+) -> None:
+    people = _combined(keys, len(sheet))
+    # Where turns repeat, it is the market that tells the games apart.
+    if _combined([people, rounds], len(sheet)).max() + 1 == len(sheet):
+        first = np.unique(people, return_index=True)[1][people]
+        problem = (
+            "changes within a game, but it should name the game's market. Leave it out with "
+            "--column productivity= and state the chances with --productivity"
+        )
+        sheet.refuse(markets != markets[first], column, problem)
+
+
+def _refuse_duplicates(sheet: Sheet, roles: Roles, turns: NDArray[np.intp]) -> None:
+    if (again := pd.Index(turns).duplicated()).any():
+        second = int(again.argmax())
+        first = int((turns == turns[second]).argmax())
+        columns = [c for role in (*_KEYS, "round", "player") for c in roles.get(role, ())]
+        role = "game" if "player" in roles else "player"
+        raise sheet.error(
+            second,
+            f"a duplicate decision: row {sheet.row(first)} has the same {listed(columns)}. Remove "
+            f"one, or name the column that tells them apart with --column {role}=NAME",
+        )
+
+
+def _refuse_strays(sheet: Sheet, games: NDArray[np.intp], players: NDArray[np.int32]) -> None:
+    """A slip in a row's game or condition would otherwise add a game of one decision."""
+    rows = np.bincount(games)[games]
+    seats = pd.Series(players).groupby(games).transform("nunique").to_numpy()
+    if (stray := (rows == 1) & (np.median(seats) > 1)).any():
+        raise sheet.error(
+            stray.argmax(),
+            "no other row has this game and condition. Correct them, or remove the row",
+        )
+
+
+def _rounds(sheet: Sheet, column: str, stated: Stated, notes: Notes) -> NDArray[np.int32]:
+    rounds = sheet.numbers(column)
+    whole = (rounds == np.floor(rounds)) & (rounds >= 0) & (rounds <= MAX_ROUNDS)
+    problem = f"is not a whole number from 0 to {MAX_ROUNDS:,}. Correct it, or remove the row"
+    sheet.refuse(~whole, column, problem)
+    lowest = int(rounds.min())
+    if stated.first_round:
+        first = int(stated.first_round == "free")
+    elif (first := lowest) > 1:
+        problem = (
+            "is the earliest, but rounds count from 0 or 1. If the games begin here, say "
+            "--first-round free or --first-round forced"
+        )
+        sheet.refuse(rounds == lowest, column, problem)
+    meaning = "the first free round" if first else "the forced start"
+    other = (
+        "" if stated.first_round else f" (if not, --first-round {'forced' if first else 'free'})"
+    )
+    if not is_export(sheet):
+        notes.tell(sheet.name, f"round {lowest} is {meaning}{other}.")
+    elif first != lowest:
+        raise InputError(f"--first-round: {sheet.name} is llmhire's export, which has its own.")
+    return np.asarray(rounds - lowest + first, dtype=np.int32)
+
+
+def _exported_statuses(sheet: Sheet) -> NDArray[np.int8]:
+    codes, values = sheet.levels(sheet.require("status"))
+    return np.array([STATUS_CODES[Status(v.casefold())] for v in values], dtype=np.int8)[codes]
+
+
+def _choices(sheet: Sheet, roles: Roles, stated: Stated, notes: Notes, *, exported: bool) -> Coded:
+    column, declared = roles["choice"][0], set(map(fold, stated.labels))
+    blanks = (BLANKS | _TIME_OUTS) - declared | stated.missing
+    choices = names_in(sheet, column, blanks, verbatim=exported)
+    for timeout in roles.get("timeout", ()):
+        choices.codes[truths_in(sheet, timeout) == 1] = UNKNOWN
+    for code, label in enumerate(choices.names):
+        if declared and fold(label) not in declared:
+            problem = "is not one of --labels. Correct it, add it, or name it with --missing"
+            sheet.refuse(choices.codes == code, column, problem)
+        elif not (declared or exported) and re.fullmatch(r"-[0-9]+", label):
+            problem = f"may be a code for no choice. Say --missing={label}, or list it in --labels"
+            sheet.refuse(choices.codes == code, column, problem)
+    if (blank := choices.codes < 0).any():
+        words = [word for word in sheet.cells[column][blank].unique() if word]
+        written = f", some written as {listed(words, 4)}" if words else ""
+        notes.tell(sheet.name, f"no choice in {counted(blank.sum(), 'row')}{written}.")
+    return choices
+
+
+def _rewards(
+    sheet: Sheet, roles: Roles, hired: NDArray[np.bool_], notes: Notes
+) -> NDArray[np.int8]:
+    rewards = np.full(len(sheet), UNKNOWN, dtype=np.int8)
+    for column in roles.get("reward", ()):
+        fix = "Correct it, or name another column with --column reward=NAME (none: reward=)"
+        if hired.any():
+            rewards[hired] = truths_in(sheet.where(hired), column, fix)
+        # Software that submits a default on a time-out may also pay for it.
+        if "timeout" not in roles and not hired.all():
+            idle = sheet.where(~hired)
+            codes, values = idle.levels(column)
+            paid = np.array([truth(value) == 1 for value in values])[codes]
+            idle.refuse(paid, column, "is a success with no choice. Add the choice, or empty this")
+        if (unknown := hired & (rewards == UNKNOWN)).any():
+            notes.warn(
+                sheet.name,
+                f"no reward for {counted(unknown.sum(), 'hire')}, the first in row "
+                f"{sheet.row(unknown.argmax())}. The total reward of such a game is unknown.",
+            )
+    if "reward" not in roles:
+        notes.tell(sheet.name, "no rewards, so they stay unknown (or give --column reward=NAME).")
+    return rewards

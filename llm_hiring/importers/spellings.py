@@ -1,0 +1,122 @@
+"""The many ways in which people write one name, one truth value or one condition."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_hiring.files.formulas import from_text
+from llm_hiring.files.sheets import BLANKS, Sheet, name_key, number_in
+from llm_hiring.importers.raw_games import UNKNOWN, Coded, Treatment
+
+# With the words that spreadsheets in other languages write for TRUE and FALSE.
+_TRUE = "true t yes y on success win won wahr vrai verdadero verdadeiro vero waar sant prawda"
+_FALSE = "false f no n off failure fail loss lose lost falsch faux falso onwaar falskt fałsz"
+_TRUTHS = dict.fromkeys(_TRUE.split(), 1) | dict.fromkeys(_FALSE.split(), 0)
+
+_FORMULA_ERROR = re.compile(r"#[A-Z/0]{3,8}[!?]|#{3,}")
+_NOT = r"(?:no|non|not|without)[\W_]*"
+_SHARED = "social|communication|chat|sharing|shared"
+# "no" and "yes" count only at the end: "social no bonus" is social.
+_OFF = r"[\W_]*(?:off|false|disabled|absent|enabled[\W_]*false|no$)"
+_ON = r"(?:[\W_]*(?:on|true|enabled(?:[\W_]*true)?|present|yes$))?"
+_PLAIN = {
+    "network": {"asocial": f"asocial|{_NOT}social|social{_OFF}", "social": "social"},
+    "productivity": {"unequal": f"unequal|{_NOT}equal", "equal": "equal"},
+}
+_LOOSE = _PLAIN | {
+    "network": {
+        "asocial": f"asocial|individual|solo|alone|isolated|{_NOT}(?:{_SHARED})"
+        f"|(?:{_SHARED}){_OFF}",
+        "social": f"(?:{_SHARED}){_ON}",
+    }
+}
+
+
+def tidy(text: str) -> str:
+    """Undoes what a spreadsheet, or a column of floats, does to a name."""
+    text = " ".join(unicodedata.normalize("NFC", from_text(text)).split())
+    return re.sub(r"^([0-9]+)[.,]0{1,2}$", r"\1", text)
+
+
+@lru_cache(maxsize=20_000)
+def fold(text: str) -> str:
+    """The same for two spellings of one name. Punctuation but a full stop counts: A+ is not A-."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
+
+
+def natural(text: str) -> tuple[list[tuple[int, str]], str]:
+    """Sorts P2 before P10."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    digits = [part.lstrip("0") for part in parts]
+    return [(len(digits[i]), digits[i]) if i % 2 else (0, p) for i, p in enumerate(parts)], text
+
+
+def names_in(
+    sheet: Sheet, column: str, blanks: Collection[str] = BLANKS, *, verbatim: bool = False
+) -> Coded:
+    """A column of names, in natural order and each in its commonest spelling.
+
+    `verbatim` is for what llmhire wrote itself, where even "None" and "1.0" are names.
+    """
+    codes, values = sheet.levels(column)
+    broken = np.array([bool(_FORMULA_ERROR.fullmatch(value)) for value in values])
+    sheet.refuse(broken[codes], column, "is a spreadsheet's error. Correct it")
+    blanks, spell = ((), from_text) if verbatim else (blanks, tidy)
+    keys = [fold(value) for value in values]
+    spellings: dict[str, str] = {}
+    for place in np.argsort(-np.bincount(codes), kind="stable").tolist():
+        if keys[place] and keys[place] not in blanks:
+            spellings.setdefault(keys[place], spell(values[place]))
+    order = {key: place for place, key in enumerate(sorted(spellings, key=natural))}
+    recoded = np.array([order.get(key, UNKNOWN) for key in keys], dtype=np.int32)
+    return Coded(tuple(spellings[key] for key in order), recoded[codes])
+
+
+def truth(text: str) -> int | None:
+    """1, 0, `UNKNOWN` for a blank, or None for anything else."""
+    if (word := text.casefold()) in BLANKS:
+        return UNKNOWN
+    number = number_in(word)
+    return int(number) if number is not None and number in (0, 1) else _TRUTHS.get(word)
+
+
+def truths_in(sheet: Sheet, column: str, fix: str = "Correct it") -> NDArray[np.int8]:
+    codes, values = sheet.levels(column)
+    truths = [truth(value) for value in values]
+    wrong = np.array([value is None for value in truths])
+    sheet.refuse(wrong[codes], column, f"is not 1, 0, TRUE or FALSE. {fix}")
+    return np.array(truths, dtype=np.int8)[codes]
+
+
+def treatment_in(text: str, stated: Mapping[str, str]) -> Treatment:
+    """Reads a condition's name, such as `Unequal_social`. `stated` maps names to networks."""
+    if name_key(text) in stated:
+        found = _read(text, _LOOSE)
+        return Treatment(stated[name_key(text)], found.productivity)
+    return _read(text, _LOOSE)
+
+
+def treatment_in_path(*names: str) -> Treatment:
+    """What a file's name says in so many words, or failing that its folder's."""
+    found = [_read(name, _PLAIN) for name in names]
+    return Treatment(
+        next((one.network for one in found if one.network), ""),
+        next((one.productivity for one in found if one.productivity), ""),
+    )
+
+
+def _read(text: str, vocabulary: Mapping[str, Mapping[str, str]]) -> Treatment:
+    text = fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text))
+    settings = {}
+    for setting, patterns in vocabulary.items():
+        rest, found = text, []
+        for value, pattern in patterns.items():
+            rest, count = re.subn(rf"(?<![^\W\d_])(?:{pattern})(?![^\W\d_])", " ", rest)
+            found += [value] if count else []
+        if len(found) == 1:
+            text, settings[setting] = rest, found[0]
+    return Treatment(name=" ".join(text.replace("_", " ").split()).strip(" ,-/"), **settings)

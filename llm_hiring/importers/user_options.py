@@ -1,0 +1,130 @@
+"""What the user says about the data, checked before any file is opened."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from llm_hiring.errors import InputError
+from llm_hiring.files.sheets import name_key
+from llm_hiring.game.market import EQUAL
+from llm_hiring.importers.columns import JOINED, ROLES
+from llm_hiring.importers.spellings import fold, tidy
+from llm_hiring.study import grammar
+from llm_hiring.study.joblist import jobs_text
+
+Several = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Stated:
+    columns: Mapping[str, Sequence[str]]
+    """By role. No column at all means that the role is to be left out."""
+    network: str
+    networks: Mapping[str, str]
+    """By the key of a condition's name."""
+    productivity: str
+    chances: Mapping[str, float]
+    """By folded label, or under "" for every group."""
+    agent: str
+    labels: tuple[str, ...]
+    jobs: str | None
+    first_round: str
+    missing: frozenset[str]
+    survey: tuple[str, ...]
+    sheet: str | None
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        columns: Mapping[str, Several | None],
+        network: str | Mapping[str, str] | None,
+        productivity: str | float | None,
+        agent: str | None,
+        labels: Several | None,
+        jobs: str | os.PathLike[str] | None,
+        first_round: str | None,
+        missing: Several,
+        survey: Several,
+        sheet: str | None,
+    ) -> "Stated":
+        networks = {"": network} if isinstance(network, str) else network or {}
+        networks = {name_key(str(k)): _network(value) for k, value in networks.items()}
+        names = tuple(map(tidy, _items(labels or ())))
+        if len(set(map(fold, names))) < len(names):
+            raise InputError("--labels: a label is given twice.")
+        if first_round not in (None, "forced", "free"):
+            raise InputError(f"--first-round: {first_round!r} is not known. Use forced or free.")
+        market = _checked("--productivity", lambda value: _market(value, names), productivity)
+        market_name, chances = market or ("", {})
+        return cls(
+            columns={_role(role, given): _names(given) for role, given in columns.items()},
+            network=networks.pop("", ""),
+            networks=networks,
+            productivity=market_name,
+            chances=chances,
+            agent=_checked("--agent", grammar.agent_text, agent) or "",
+            labels=names,
+            jobs=_checked("--jobs", jobs_text, jobs),
+            first_round=first_round or "",
+            missing=frozenset(map(fold, _items(missing))),
+            survey=tuple({name_key(name): name for name in _items(survey)}.values()),
+            sheet=sheet,
+        )
+
+
+def _checked(flag: str, read: Callable[[Any], Any], value: object) -> Any:
+    try:
+        return None if value is None else read(value)
+    except ValueError as error:
+        raise InputError(f"{flag}: {str(error).rstrip('.')}.") from None
+
+
+def _items(given: Several) -> list[str]:
+    items = given.split(",") if isinstance(given, str) else map(str, given)
+    return [item.strip() for item in items if item.strip()]
+
+
+def _names(given: Several | None) -> list[str]:
+    return _items([given] if isinstance(given, str) else given or ())
+
+
+def _role(role: str, given: Several | None) -> str:
+    name = {"seat": "player"}.get(name_key(role), name_key(role))
+    if name not in ROLES:
+        raise InputError(
+            f"--column: {role!r} is not a role.{grammar.suggestion(name, ROLES)} Write ROLE=COLUMN "
+            f"with one of {', '.join(ROLES)}."
+        )
+    if len(_names(given)) > 1 and name not in JOINED:
+        raise InputError(f"--column: {name} takes one column; only {' and '.join(JOINED)} join.")
+    return name
+
+
+def _network(value: str) -> str:
+    if (name := str(value).strip().lower()) not in ("social", "asocial"):
+        raise InputError(
+            f"--network: {value!r} is not known here. Use social or asocial, or NAME=social for "
+            "the condition that the data calls NAME."
+        )
+    return name
+
+
+def _market(value: object, labels: Sequence[str]) -> tuple[str, dict[str, float]]:
+    """The market's name, and the chances that follow from it."""
+    if "=" in str(value):
+        pairs = [item.rpartition("=") for item in str(value).split(",")]
+        labels, value = [label for label, _, _ in pairs], [number for _, _, number in pairs]
+        if not all(map(fold, labels)) or len(set(map(fold, labels))) < len(labels):
+            raise ValueError("name each group once, as in Red=0.9,Blue=0.5")
+    elif (text := grammar.productivity_text(value))[0].isalpha():
+        return text, {"": EQUAL} if text == "equal" else {}
+    elif "," not in text:
+        return text, {"": float(text)}
+    chances = grammar.spec(text := grammar.productivity_text(value)).values
+    if len(chances) != len(labels):
+        raise ValueError(
+            "say which group has which chance: write Red=0.9,Blue=0.5, or give as many --labels"
+        )
+    return text, dict(zip(map(fold, labels), chances, strict=True))

@@ -1,9 +1,0 @@
-"""A real model in this process, whose answer is constrained to a label.
-
-The packages of the `local` extra are imported inside functions, so this imports without them.
-"""
-
-from llm_hiring.llm.local.backend import LocalModel
-from llm_hiring.llm.local.errors import ModelUnavailable
-
-__all__ = ["LocalModel", "ModelUnavailable"]

@@ -1,0 +1,1 @@
+"""OpenAI-compatible servers: requests, faults, rate limits and batches."""

@@ -1,0 +1,54 @@
+"""Signs in a reply that the server is not doing what the study assumes."""
+
+from collections.abc import Iterator
+
+from llm_hiring.models import cost
+from llm_hiring.models.calls import REASONING_LIMIT, Call, Reply
+from llm_hiring.store.journal import Tally
+
+_LONG_PROMPT_TOKENS = 1000
+
+
+def doubts(call: Call, reply: Reply, tally: Tally, *, capped: bool) -> Iterator[str]:
+    """Each is worded alike whenever it recurs, so that it is given once."""
+    model, limit = call.model, cost.reply_limit(call.body)
+    first, *later = tally.models.get(model, [""])
+    for name in later:
+        yield f"The model behind {model} changed during the run, from {first} to {name}."
+    if reply.finish_reason == "length":
+        yield f"Replies of {model} were cut off and not used. Raise --max-tokens."
+    if reply.finish_reason == REASONING_LIMIT:
+        yield (
+            f"{model} reached the limit on its reasoning in some replies, and was made to answer "
+            "there. Raise --max-tokens to let it finish."
+        )
+    if reply.forced:
+        return
+    if reply.probabilities and set(reply.probabilities.values()) == {None}:
+        yield (
+            f"Some replies of {model} have no choice probabilities: the server sent no logprobs, "
+            "or the reply did not give a label as it is written."
+        )
+    elif reply.probabilities and None in reply.probabilities.values():
+        yield (
+            f"The few likeliest tokens that the server lists for {model} do not always cover "
+            "every label. The other labels' choice probabilities are left empty, not set to 0."
+        )
+    if reply.prompt_tokens is None or reply.completion_tokens is None:
+        if capped:
+            yield (
+                f"The server reports no usage for {model}, so --max-cost cannot be enforced on "
+                "real spending. Each such call is counted at its estimated most."
+            )
+        return
+    likely = cost.likely_prompt_tokens(call.body)
+    if likely > _LONG_PROMPT_TOKENS and reply.prompt_tokens < likely / 2:
+        yield (
+            f"The server counted far fewer prompt tokens than were sent to {model}: its context "
+            "window seems to have cut the prompt. Raise the server's context size."
+        )
+    if limit and reply.completion_tokens > limit + 1:
+        yield (
+            f"Replies of {model} ran past max_tokens. If the server ignores "
+            'max_completion_tokens, set token_field = "max_tokens" for this model.'
+        )

@@ -1,0 +1,36 @@
+"""One condition against its asocial counterpart."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from llm_hiring.results import statistics
+from llm_hiring.results.design import Cell
+from llm_hiring.results.gain import gain
+from llm_hiring.results.outcomes import Outcomes
+
+Contrast = dict[str, Any]
+
+
+def contrast(cell: Cell, asocial: Cell, treated: Outcomes, control: Outcomes) -> Contrast:
+    entropies = treated.entropy, control.entropy
+    return cell.names() | {
+        "reference": asocial.id,
+        "games": len(statistics.known(treated.entropy)),
+        "reference_games": len(statistics.known(control.entropy)),
+        "entropy": statistics.ols_difference(*entropies)
+        | {"welch": statistics.welch_difference(*entropies)},
+        "gain": gain(treated.reward_rate, control.reward_rate),
+    }
+
+
+def corrected(
+    contrasts: Sequence[Contrast], measures: Sequence[str] = ("entropy", "gain")
+) -> list[Contrast]:
+    """Adds Holm's p-values, for each measure apart.
+
+    Baselines are a family of their own, so that adding them changes nothing that was asked for.
+    """
+    for baseline in (False, True):
+        for measure in measures:
+            statistics.add_holm([c[measure] for c in contrasts if c["baseline"] == baseline])
+    return list(contrasts)

@@ -1,0 +1,124 @@
+"""A run's games one at a time, as arrays, with the evidence that each seat held."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from llm_hiring.game.agent import Outcome
+from llm_hiring.game.evidence import Evidence
+from llm_hiring.game.graph import Graph, draw_graph
+from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.results.design import Cell, all_cells
+from llm_hiring.results.outcomes import rows_of
+from llm_hiring.store.run import Run
+from llm_hiring.study.condition import sharing_of
+
+_COLUMNS = ("game", "round", "seat", "choice", "reward", "status", "agent", "context")
+
+
+@dataclass(frozen=True)
+class Played:
+    """One game. The arrays are by [round, seat], from round 0 even where there was none."""
+
+    id: str
+    cell: Cell
+    graph: Graph | None
+    """None where imported data does not say who saw whom."""
+    labels: tuple[str, ...]
+    """The groups that were hired at all, in the order of their first hire."""
+    agents: tuple[str, ...]
+    choices: NDArray[np.intp]
+    """Indices into `labels`, or `NO_CHOICE`."""
+    rewards: NDArray[np.float64]
+    """NaN where there was no hire, or its outcome is unknown."""
+    contexts: NDArray[np.intp]
+    statuses: NDArray[np.object_]
+    """Empty where the game has no row."""
+    place: int = 0
+    """Its row in `cell.games`."""
+
+    @property
+    def rewards_known(self) -> bool:
+        return not np.isnan(self.rewards[self.choices != NO_CHOICE]).any()
+
+    def evidence(self) -> Iterator[tuple[int, Evidence]]:
+        """Each round with the evidence from before it. It needs the graph and the rewards."""
+        assert self.graph is not None
+        sharing = sharing_of(self.cell.settings.get("sharing", "full"))
+        evidence = Evidence(self.graph, sharing, int(self.contexts.max()) + 1, len(self.labels))
+        rounds = zip(
+            self.contexts.tolist(), self.choices.tolist(), self.rewards.tolist(), strict=True
+        )
+        for round_, seats in enumerate(rounds):
+            yield round_, evidence
+            evidence.add(
+                [
+                    Outcome(round_, seat, context, choice, int(reward))
+                    for seat, (context, choice, reward) in enumerate(zip(*seats, strict=True))
+                    if choice != NO_CHOICE
+                ]
+            )
+
+
+def has_decisions(run: Run) -> bool:
+    """Whether any condition does."""
+    return bool(with_decisions(run, all_cells(run)))
+
+
+def with_decisions(run: Run, cells: Sequence[Cell]) -> list[Cell]:
+    """`--record summary` keeps the single decisions only of games in which an LLM sat."""
+    summary = run.manifest["study"].get("record") == "summary"
+    return [cell for cell in cells if cell.models or not summary]
+
+
+def played_games(run: Run, cells: Sequence[Cell]) -> Iterator[Played]:
+    """The games of some conditions, each cut where `games.csv` cuts it.
+
+    Conditions that kept no decisions yield nothing.
+    """
+    cells, graphs = with_decisions(run, cells), Graphs(run)
+    batches = rows_of(run, "decisions", cells, _COLUMNS)
+    for rows in (rows for batch in batches for _, rows in batch.groupby("game", sort=False)):
+        cell = cells[rows["cell"].iloc[0]]
+        game = cell.games.iloc[rows["place"].iloc[0]]
+        rows = rows[rows["round"] <= game["rounds"]]
+        if len(rows):
+            seats = int(rows["seat"].max()) + 1
+            yield _played(rows, cell, graphs.of(cell, game["graph"], seats), seats)
+
+
+class Graphs:
+    """Finds who saw whom in a game."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._rows: dict[object, NDArray[np.intp]] | None = None
+
+    def of(self, cell: Cell, name: object, seats: int) -> Graph | None:
+        if (network := cell.settings.get("network")) in ("social", "asocial"):
+            return draw_graph(network, (), seats=seats, key=0)
+        edges = self._run.edges
+        if self._rows is None:
+            self._rows = {key: np.asarray(v) for key, v in edges.groupby("graph").indices.items()}
+        if name not in self._rows:
+            return None if cell.imported else Graph.from_edges(seats, ())
+        return Graph(seats, edges.iloc[self._rows[name]][["source", "target"]].to_numpy(np.int32))
+
+
+def _played(rows: pd.DataFrame, cell: Cell, graph: Graph | None, seats: int) -> Played:
+    where = rows["round"].to_numpy(), rows["seat"].to_numpy()
+    shape = int(where[0].max()) + 1, seats
+    choices, contexts = np.full(shape, NO_CHOICE, dtype=np.intp), np.zeros(shape, dtype=np.intp)
+    rewards, statuses = np.full(shape, np.nan), np.full(shape, "", dtype=object)
+    choices[where], labels = pd.factorize(rows["choice"])
+    contexts[where] = pd.factorize(rows["context"], use_na_sentinel=False)[0]
+    rewards[where] = rows["reward"].to_numpy(dtype=np.float64, na_value=np.nan)
+    statuses[where] = rows["status"].to_numpy()
+    first = rows.drop_duplicates("seat")
+    kinds = dict(zip(first["seat"], first["agent"].fillna(""), strict=True))
+    agents = tuple(kinds.get(seat, "") for seat in range(seats))
+    game, arrays = rows["game"].iloc[0], (choices, rewards, contexts, statuses)
+    return Played(game, cell, graph, tuple(labels), agents, *arrays, rows["place"].iloc[0])

@@ -1,0 +1,136 @@
+"""Each game's entropy and reward, at its end or at an earlier round."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from llm_hiring.results.design import Cell
+from llm_hiring.results.statistics import t_critical
+from llm_hiring.store.run import Run
+
+Values = NDArray[np.float64]
+_PIECE = 40_000
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A value for each game of one condition; NaN where it is unknown."""
+
+    entropy: Values
+    reward_rate: Values
+    """Reward over turns, missed ones included. Games of one size rank as by total reward."""
+
+
+def final(cell: Cell) -> Outcomes:
+    return Outcomes(cell.values("entropy_bits"), cell.values("reward") / turns(cell))
+
+
+def at_rounds(run: Run, wanted: Sequence[tuple[Cell, int]]) -> list[Outcomes]:
+    """Each condition's games as they stood after a round; NaN for a game that lacks it."""
+    cells = list(dict.fromkeys(cell for cell, _ in wanted))
+    rounds = list({round_ for _, round_ in wanted})
+    first = np.full(len(cells), np.inf)
+    found = {key: np.full((len(key[0].games), 2), np.nan) for key in wanted}
+    for batch in rows_of(run, "curves", cells):
+        np.minimum.at(first, batch["cell"].to_numpy(), batch["round"].to_numpy(np.float64))
+        for _, rows in batch[batch["round"].isin(rounds)].groupby(["cell", "round"]):
+            if (key := (cells[rows["cell"].iloc[0]], rows["round"].iloc[0])) in found:
+                found[key][rows["place"]] = _floats(rows[["entropy_bits", "reward"]])
+    start = dict(zip(cells, first, strict=True))
+    outcomes = []
+    for cell, round_ in wanted:
+        entropy, reward = found[cell, round_].T
+        with np.errstate(divide="ignore", invalid="ignore"):
+            played = (round_ - start[cell] + 1) / (cell.values("rounds") - start[cell] + 1)
+            outcomes.append(Outcomes(entropy, reward / (turns(cell) * played)))
+    return outcomes
+
+
+def entropy_curves(run: Run, cells: Sequence[Cell]) -> dict[Cell, pd.DataFrame]:
+    """By round: the `games` that reached it, and their entropy's `mean`, `low`, `high`."""
+    totals: pd.DataFrame | None = None
+    for batch in rows_of(run, "curves", cells):
+        entropy = batch["entropy_bits"]
+        terms = batch[["cell", "round"]].assign(
+            games=1, known=entropy.notna(), total=entropy, squares=entropy**2
+        )
+        sums = terms.groupby(["cell", "round"]).sum()
+        totals = sums if totals is None else totals.add(sums, fill_value=0)
+    if totals is None:
+        return {}
+    n = totals["known"].where(totals["known"] > 0)
+    mean = totals["total"] / n
+    variance = (totals["squares"] - n * mean**2).clip(lower=0) / (n - 1).where(n > 1)
+    sizes, size_of = np.unique(n.fillna(0), return_inverse=True)
+    margin = t_critical(sizes - 1)[size_of] * np.sqrt(variance / n)
+    most = np.array([cell.entropy_bounds[1] for cell in cells])[
+        totals.index.get_level_values("cell")
+    ]
+    ends = {"low": (mean - margin).clip(lower=0), "high": (mean + margin).clip(upper=most)}
+    curves = pd.DataFrame({"games": totals["games"], "mean": mean, **ends}).sort_index()
+    return {
+        cell: curves.loc[[number]].droplevel("cell")
+        for number, cell in enumerate(cells)
+        if number in curves.index
+    }
+
+
+def shared_rounds(curves: Mapping[Cell, pd.DataFrame], cells: Sequence[Cell]) -> list[int]:
+    """The rounds that more than half of the games of each condition have on record, in order.
+
+    Only imported games differ in length, and one that was cut short should not cut the rest.
+    """
+    held = [
+        set(curves[cell].index[2 * curves[cell]["games"] > len(cell.games)])
+        if cell in curves
+        else set()
+        for cell in cells
+    ]
+    return sorted(set.intersection(*held)) if held else []
+
+
+def rows_of(
+    run: Run, table: str, cells: Sequence[Cell], columns: Sequence[str] | None = None
+) -> Iterator[pd.DataFrame]:
+    """A table in pieces that each hold whole games, cut to some conditions.
+
+    The added column `cell` indexes `cells`, and `place` the games of that condition.
+    """
+    if not cells:
+        return
+    games = pd.Index(pd.concat([cell.games["game"] for cell in cells]))
+    sizes = [len(cell.games) for cell in cells]
+    cell_of = np.repeat(np.arange(len(cells)), sizes)
+    place_of = np.concatenate([np.arange(size) for size in sizes])
+    rest = None
+    for batch in _pieces(run.batches(table, columns)):
+        codes, names = pd.factorize(batch["game"])
+        found = games.get_indexer(names)[codes]
+        if (kept := found >= 0).any():
+            rows = batch[kept].assign(cell=cell_of[found[kept]], place=place_of[found[kept]])
+            rows = pd.concat([rest, rows], ignore_index=True)
+            # A game's rows stand together, so only the last game can go on in the next batch.
+            unfinished = rows["game"] == rows["game"].iloc[-1]
+            rest = rows[unfinished]
+            if not unfinished.all():
+                yield rows[~unfinished]
+    if rest is not None:
+        yield rest
+
+
+def _pieces(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Rows are copied a few times on their way, each with its game's id, so take few at once."""
+    for batch in batches:
+        yield from (batch.iloc[start : start + _PIECE] for start in range(0, len(batch), _PIECE))
+
+
+def turns(cell: Cell) -> Values:
+    """Each game's decisions, made or missing."""
+    return (cell.values("decisions") + cell.values("missing")).clip(1)
+
+
+def _floats(frame: pd.DataFrame) -> Values:
+    return frame.to_numpy(dtype=np.float64, na_value=np.nan)

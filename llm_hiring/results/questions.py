@@ -1,0 +1,81 @@
+"""The survey's questions, each with its answers and the kind of thing that they are."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from llm_hiring.results import design
+from llm_hiring.results.design import Cell
+from llm_hiring.results.responses import responses_of
+from llm_hiring.store.run import Run
+
+Kind = Literal["number", "category", "text"]
+
+_NOMINAL = r"gender|sex|race|ethnicity|ethnic"
+_ORDERED = r"age|education|edu|educ|politics|political|ideology"
+_MOST_WORDS = 8
+_MANY_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Question:
+    key: str
+    kind: Kind
+    answers: "pd.Series[Any]"
+    """By game and seat, for those who answered. A question of numbers holds only numbers."""
+    other_answers: int = 0
+    """Words where most people gave a number, such as `Prefer not to say`."""
+
+    @property
+    def demographic(self) -> bool:
+        """Only these are covariates unasked: the game itself can change any other answer."""
+        return self.kind != "text" and _named(self.key, f"{_NOMINAL}|{_ORDERED}")
+
+
+def questions(run: Run) -> list[Question]:
+    """In the order of the record. A question that nobody answered is left out."""
+    rows = responses_of(run, "survey", design.all_cells(run), ["item", "value", "text"])
+    rows["text"] = rows["text"].astype("str").str.strip().replace("", None)
+    rows = rows[rows["value"].notna() | rows["text"].notna()].set_index(["game", "seat"])
+    return [_question(str(key), answers) for key, answers in rows.groupby("item", sort=False)]
+
+
+def of_cells(answers: "pd.Series[Any]", cells: Sequence[Cell]) -> "pd.Series[Any]":
+    games = [game for cell in cells for game in cell.games["game"]]
+    return answers[answers.index.get_level_values("game").isin(games)]
+
+
+def _question(key: str, rows: pd.DataFrame) -> Question:
+    numbers = rows["value"].dropna()
+    # Gender and race are often recorded as codes, whose order means nothing.
+    if 2 * len(numbers) > len(rows) and rows.index.is_unique and not _named(key, _NOMINAL):
+        return Question(key, "number", numbers, len(rows) - len(numbers))
+    texts = zip(rows["text"], rows["value"], strict=True)
+    answers = pd.Series([f"{v:.15g}" if pd.isna(text) else text for text, v in texts], rows.index)
+    if not answers.index.is_unique:  # Several boxes were ticked.
+        answers = answers.groupby(["game", "seat"]).agg(lambda ticked: "; ".join(sorted(ticked)))
+    # Answers that differ only in letter case go by their commonest spelling.
+    spellings = {text.casefold(): text for text in answers.value_counts().index[::-1]}
+    levels = answers.map(lambda text: spellings[text.casefold()])
+    if _is_free_text(levels, expected=not _named(key, f"{_NOMINAL}|{_ORDERED}")):
+        return Question(key, "text", answers)
+    return Question(key, "category", levels)
+
+
+def _is_free_text(answers: "pd.Series[str]", *, expected: bool) -> bool:
+    """Answers from a list are short and recur. Those in people's own words mostly stand alone."""
+    counts, words = answers.value_counts(), answers.str.count(r"\S+").mean()
+    unique = int((counts == 1).sum())
+    if words > _MOST_WORDS or (unique > _MANY_LEVELS and 2 * unique > len(counts)):
+        return True
+    # Among few people even a list's answers may not recur, but they are still short.
+    return bool(expected and 2 * unique > len(answers) and words > 2)
+
+
+def _named(key: str, names: str) -> bool:
+    """Whether a key such as `politicalOrientation` or `q3_age` has one of these words."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", key)
+    return any(re.fullmatch(names, word.lower()) for word in words)

@@ -1,0 +1,26 @@
+"""Reads one kind of what seats reported after the game."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from llm_hiring.results.design import Cell
+from llm_hiring.store.run import Run
+
+
+def batches_of(
+    run: Run, kind: str, cells: Sequence[Cell], columns: Sequence[str]
+) -> Iterator[pd.DataFrame]:
+    """With `game`, `seat` and `condition` beside `columns`. There is always at least one."""
+    conditions = {game: cell.id for cell in cells for game in cell.games["game"]}
+    for batch in run.batches("responses", ["game", "seat", "kind", *columns]):
+        rows = batch[batch["kind"] == kind].drop(columns="kind")
+        rows = rows.astype(dict.fromkeys({"game", "item", "group"} & set(rows), "str"))
+        rows["condition"] = rows["game"].map(conditions)
+        yield rows[rows["condition"].notna()]
+
+
+def responses_of(
+    run: Run, kind: str, cells: Sequence[Cell], columns: Sequence[str]
+) -> pd.DataFrame:
+    return pd.concat(batches_of(run, kind, cells, columns), ignore_index=True)

@@ -1,0 +1,201 @@
+"""One game with people in it: the moderator's loop, and the clock that keeps it moving."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field, replace
+
+from llm_hiring.agents.llm.agent import LLMAgent
+from llm_hiring.game.agent import Player
+from llm_hiring.game.moderator import play
+from llm_hiring.game.record import Record
+from llm_hiring.models.caller import Caller
+from llm_hiring.models.stop import Stop
+from llm_hiring.runner.live import ENOUGH_REPLIES
+from llm_hiring.web.eventlog import Event, EventLog
+from llm_hiring.web.forms import Answer
+from llm_hiring.web.people import Participant
+from llm_hiring.web.plan import Arm, Plan
+from llm_hiring.web.seats import AWAY, TIMEOUT, Abandoned, ModelSeat, PersonSeat
+
+
+@dataclass
+class House:
+    """What all tables share."""
+
+    plan: Plan
+    moves: EventLog
+    caller: Caller
+    models: Stop
+    """Set when no more calls may be made."""
+    calls: set["asyncio.Task[object]"] = field(default_factory=set)
+    """Those in flight."""
+
+
+class Table:
+    def __init__(self, house: House, arm: Arm, index: int, people: Sequence[Participant]) -> None:
+        self.house, self.arm, self.index, self.web = house, arm, index, house.plan.web
+        self.game = game = arm.condition.game(index)
+        self.record = Record.blank(game)
+        numbers = [seat for seat, kind in enumerate(game.agents) if kind == "human"]
+        self.seats = {n: PersonSeat(self, n, p) for n, p in zip(numbers, people, strict=True)}
+        self.players = [self.seats.get(seat) or self._computer(seat) for seat in range(game.seats)]
+        self.models = [player for player in self.players if isinstance(player, ModelSeat)]
+        self.abandoned = False
+        self.over = False
+        """Whether the moderator is done, with the models' answers after the game too."""
+        self.caught_up = asyncio.Event()
+        """Set when all that was logged has been played back."""
+        self.deadline = math.inf
+        self._active_at = self._reviewed_at = time.monotonic()
+        self._logged: dict[tuple[int, int], tuple[int | None, str]] = {}
+        self._revision = 0
+
+    @property
+    def finished(self) -> bool:
+        return self.record.last_round == self.game.rounds
+
+    @property
+    def state(self) -> str:
+        return "finished" if self.finished else "abandoned" if self.abandoned else "playing"
+
+    @property
+    def revision(self) -> tuple[int, int, int]:
+        """Changes whenever the game's rows in the run's tables would."""
+        return self.record.last_round, len(self.record.responses), self._revision
+
+    def full_record(self) -> Record:
+        given = [response for seat in self.seats.values() for response in seat.responses()]
+        return replace(self.record, responses=self.record.responses + given)
+
+    def restore(self, event: Event) -> None:
+        """Takes one of this game's lines of the log, before `run`."""
+        match event["event"]:
+            case "move":
+                label = event["choice"]
+                choice = None if label is None else self.game.labels.index(label)
+                self._logged[event["round"], event["seat"]] = choice, event["status"]
+            case "answers":
+                seat = self.seats[event["seat"]]
+                seat.answers.append(self.arm.forms[len(seat.answers)].checked(event["answers"]))
+            case "abandoned":
+                self.abandoned = True
+            case other:
+                raise ValueError(other)
+
+    async def run(self) -> None:
+        with suppress(Abandoned):
+            # One person alone holds nobody up, and may read for as long as they like.
+            self._start_clock(self.web.rules_seconds if len(self.seats) > 1 else None)
+            await asyncio.gather(*(seat.wait_for_move() for seat in self.seats.values()))
+            self._start_clock(self.arm.round_limit)
+            async with aclosing(play(self.record, self.players)) as rounds:
+                async for _ in rounds:
+                    self._start_clock(self.arm.round_limit)
+                    self._check_replies()
+        self.over = True
+
+    def review(self, now: float) -> None:
+        """Ends the wait for those who are out of time, or gone."""
+        elapsed, self._reviewed_at = now - self._reviewed_at, now
+        seats = self.seats.values()
+        waited_for = [seat for seat in seats if seat.open]
+        if not waited_for:
+            return
+        here = [seat for seat in seats if seat.person.connected and not seat.idle]
+        stale = now - self._active_at > self.web.abandon_seconds
+        if stale and any(seat.moved for seat in here):
+            self.deadline = now  # Even with no clock, one who has moved is not kept for ever.
+        elif stale:
+            self._abandon()
+            return
+        if not here:
+            self.deadline += elapsed  # With nobody there, the rounds must not run away.
+        elif now >= self.deadline or not any(
+            seat.person.present(now) and not seat.idle for seat in waited_for
+        ):
+            for seat in waited_for:
+                in_time = now < self.deadline or not seat.person.connected
+                seat.move(None, AWAY if in_time else TIMEOUT)
+
+    def choose(self, seat: PersonSeat, round_: object, choice: int | None) -> None:
+        """A move for another round, a second one, or one that is not on offer changes nothing."""
+        now = time.monotonic()
+        self.review(now)
+        if seat.open and round_ == seat.round and seat.offers(choice):
+            self._active_at = now
+            seat.move(choice)
+            self.review(now)
+
+    def welcome_back(self, seat: PersonSeat) -> None:
+        if seat.idle or not any(other.person.connected for other in self.seats.values()):
+            self._active_at = time.monotonic()
+        seat.timeouts = 0
+
+    def answer(self, seat: PersonSeat, answers: list[Answer]) -> None:
+        def saved() -> None:
+            seat.answers.append(answers)
+            seat.person.saving = False
+            self._revision += 1
+            seat.person.changed()
+
+        seat.person.saving = True
+        event = {"event": "answers", "game": self.game.id, "seat": seat.number, "answers": answers}
+        self.house.moves.add(event, saved)
+
+    def logged(self, round_: int, seat: int) -> tuple[int | None, str] | None:
+        """The move that was made before a restart, if there was one."""
+        if found := self._logged.pop((round_, seat), None):
+            return found
+        if self.abandoned:
+            raise Abandoned
+        self.caught_up.set()
+        return None
+
+    def log_move(
+        self,
+        round_: int,
+        seat: int,
+        choice: int | None,
+        status: str,
+        seconds: float,
+        then: Callable[[], None],
+    ) -> None:
+        # No time of day: a recruiter's records could match it to a person.
+        place = {"event": "move", "game": self.game.id, "round": round_, "seat": seat}
+        label = None if choice is None else self.game.labels[choice]
+        move = {"choice": label, "status": status, "seconds": round(seconds, 3)}
+        self.house.moves.add(place | move, then)
+
+    def _computer(self, seat: int) -> Player:
+        seating = self.house.plan.job.seating
+        player = seating.player(self.arm.condition, self.game, seat, self.house.caller)
+        return ModelSeat(self, player) if isinstance(player, LLMAgent) else player
+
+    def _check_replies(self) -> None:
+        replies = sum(seat.agent.replies for seat in self.models)
+        unreadable = sum(seat.agent.unreadable for seat in self.models)
+        allowed = self.house.plan.job.options.allow_unreadable
+        if replies >= ENOUGH_REPLIES and 2 * unreadable > replies and not allowed:
+            self.house.models.request(
+                f"{unreadable} of the {replies} replies in game {self.game.id} were unreadable. "
+                "Serve with --allow-unreadable to spend on regardless."
+            )
+
+    def _start_clock(self, seconds: float | None) -> None:
+        self._active_at = self._reviewed_at = now = time.monotonic()
+        self.deadline = now + (seconds or math.inf)
+
+    def _abandon(self) -> None:
+        def saved() -> None:
+            self.abandoned = True
+            self._revision += 1
+            for seat in self.seats.values():
+                seat.give_up()
+                seat.person.changed()
+
+        for seat in self.seats.values():
+            seat.open = False
+        self.house.moves.add({"event": "abandoned", "game": self.game.id}, saved)

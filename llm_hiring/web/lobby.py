@@ -1,0 +1,205 @@
+"""Everyone in the study, from consent to their seat: the door, the lobby and the assignment."""
+
+import asyncio
+import logging
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from llm_hiring.errors import InputError
+from llm_hiring.game.streams import shuffled_order, stream
+from llm_hiring.web.eventlog import Event, EventLog
+from llm_hiring.web.game_table import House, Table
+from llm_hiring.web.people import Participant, new_code, timestamp
+from llm_hiring.web.plan import Arm
+
+RESTART_GRACE_SECONDS = 30.0
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@+-]{0,127}")
+log = logging.getLogger(__name__)
+
+
+class Hall:
+    """A change is made only once its event is on the disk, by the code that a restart uses."""
+
+    def __init__(self, house: House, roster: EventLog, crashed: Callable[[BaseException], None]):
+        self.house, self.plan, self.web = house, house.plan, house.plan.web
+        self.people: dict[str, Participant] = {}
+        """By token."""
+        self.lobby: list[Participant] = []
+        self.tables: list[Table] = []
+        self._roster, self._crashed = roster, crashed
+        self._ids: set[str] = set()
+        self._running: dict[Table, asyncio.Task[None]] = {}
+        self._seating = self._closed = False
+
+    async def restore(self, roster: Sequence[Event], moves: Sequence[Event]) -> None:
+        """Plays the logs of an earlier start back, through the moderator."""
+        path, number = self._roster.path, 0
+        try:
+            for number, event in enumerate(roster, 1):  # noqa: B007 (named in the message)
+                self._apply(event)
+            path, tables = self.house.moves.path, {table.game.id: table for table in self.tables}
+            for number, event in enumerate(moves, 1):  # noqa: B007
+                tables[event["game"]].restore(event)
+        except (LookupError, ValueError, TypeError):
+            raise InputError(
+                f"{path}, line {number} does not fit this study. The run folder and its private "
+                "folder must be from the same study, unedited."
+            ) from None
+        for table in self.tables:
+            self._open(table)
+            await table.caught_up.wait()
+        # Browsers find the server again one by one, and the first must not play on alone.
+        for person in self.people.values():
+            person.expected_until = time.monotonic() + RESTART_GRACE_SECONDS
+
+    async def close(self) -> None:
+        self._closed = True
+        tasks = list(self._running.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def refusal(self, id_: str | None) -> str | None:
+        """Why a newcomer cannot take part."""
+        if (id_ is None and self.web.id_parameter) or (id_ is not None and not _ID.fullmatch(id_)):
+            return "link"
+        if id_ is not None and id_.lower() in self._ids:
+            return "repeat"
+        return self._shut()
+
+    def consent(self, token: str, id_: str | None, then: Callable[[], None]) -> None:
+        # Kept with the person, so that new codes at a restart leave those already shown alone.
+        codes = {
+            "code": self.web.completion_code or new_code(),
+            "lobby_code": self.web.lobby_code or new_code(),
+        }
+        id_ = id_ or f"anonymous-{new_code()}"
+        self._ids.add(id_.lower())  # At once, or two browsers could both get in.
+        self._save({"event": "consented", "token": token, "id": id_, **codes}, then)
+
+    def ready(self, person: Participant) -> None:
+        if not (person.ready or person.saving):
+            person.saving = True
+            self._save({"event": "ready", "token": person.token}, self._seat_waiting)
+
+    def connect(self, person: Participant, notify: Callable[[], None]) -> None:
+        if not person.present(time.monotonic()):
+            person.waiting_since = time.monotonic()  # Time spent elsewhere is not waiting.
+        if person.seat:
+            person.seat.table.welcome_back(person.seat)
+        person.notify = notify
+        if person in self.lobby:
+            self._seat_waiting()
+
+    def disconnect(self, person: Participant) -> None:
+        person.notify = None
+        person.expected_until = time.monotonic() + self.web.away_seconds
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        for table in self._running:
+            table.review(now)
+        self._seat_waiting()
+        waiting = self.waiting()
+        shut = self._shut() if waiting and not self._seating else None
+        for person in waiting:
+            if why := shut or (now - person.waiting_since > self.web.lobby_seconds and "timeout"):
+                person.saving = True
+                self._save({"event": "released", "token": person.token, "why": why})
+
+    def waiting(self) -> list[Participant]:
+        return [person for person in self.lobby if person.connected and not person.saving]
+
+    def next_arm(self) -> Arm | None:
+        """At random among the conditions with the fewest games. Abandoned games do not count."""
+        counts = Counter(table.arm for table in self.tables if not table.abandoned)
+        short = [arm for arm in self.plan.arms if counts[arm] < arm.condition.games]
+        if not short:
+            return None
+        fewest = min(counts[arm] for arm in short)
+        tied = [arm for arm in short if counts[arm] == fewest]
+        draw = stream(self.plan.seed, "assignment", len(self.tables)).random()
+        return tied[int(draw * len(tied))]
+
+    def _shut(self) -> str | None:
+        if self.house.models.cause:
+            return "closed"
+        return "full" if self.next_arm() is None else None
+
+    def _seat_waiting(self) -> None:
+        # The condition is drawn before the crowd is counted, so that it cannot depend on traffic.
+        waiting = self.waiting()
+        if self._seating or not waiting or self.house.models.cause:
+            return
+        arm = self.next_arm()
+        if arm is None or len(waiting) < arm.people:
+            return
+        order = shuffled_order(arm.people, stream(self.plan.seed, "seating", len(self.tables)))
+        for person in waiting[: arm.people]:
+            person.saving = True
+        self._seating = True
+        game = {"condition": arm.condition.id, "index": sum(t.arm is arm for t in self.tables)}
+        tokens = [waiting[place].token for place in order]
+        self._save({"event": "seated", **game, "tokens": tokens}, self._seated)
+
+    def _seated(self) -> None:
+        if self._closed:
+            return  # The game is on the disk, and begins at the next start.
+        self._seating = False
+        self._open(table := self.tables[-1])
+        log.info("Game %s has begun.", table.game.id)
+        self._seat_waiting()
+
+    def _open(self, table: Table) -> None:
+        self._running[table] = task = asyncio.create_task(table.run())
+        task.add_done_callback(partial(self._over, table))
+
+    def _over(self, table: Table, task: "asyncio.Task[None]") -> None:
+        del self._running[table]
+        live = table.caught_up.is_set()
+        table.caught_up.set()
+        if task.cancelled():
+            return
+        if error := task.exception():
+            self._crashed(error)
+        elif live:
+            log.info("Game %s is %s.", table.game.id, table.state)
+
+    def _save(self, event: Event, then: Callable[[], None] = lambda: None) -> None:
+        def saved() -> None:
+            self._apply(event)
+            then()
+
+        event["time"] = timestamp()
+        self._roster.add(event, saved)
+
+    def _apply(self, event: Event) -> None:
+        if event["event"] == "consented":
+            token = event["token"]
+            self.people[token] = Participant(
+                token, event["id"], event["code"], event["lobby_code"], event["time"]
+            )
+            self._ids.add(event["id"].lower())
+            return
+        people = [self.people[token] for token in event.get("tokens") or [event["token"]]]
+        match event["event"]:
+            case "ready":
+                people[0].ready, people[0].waiting_since = True, time.monotonic()
+                self.lobby.append(people[0])
+            case "released":
+                people[0].released = event["why"]
+                self.lobby.remove(people[0])
+            case "seated":
+                arm = {arm.condition.id: arm for arm in self.plan.arms}[event["condition"]]
+                self.tables.append(table := Table(self.house, arm, event["index"], people))
+                for seat in table.seats.values():
+                    seat.person.seat = seat
+                    self.lobby.remove(seat.person)
+            case other:
+                raise ValueError(other)
+        for person in people:
+            person.saving = False
+            person.changed()

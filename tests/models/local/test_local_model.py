@@ -1,0 +1,388 @@
+"""The embedded model, held to a NumPy forward pass on tiny random models and on the real one."""
+
+import asyncio
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import huggingface_hub as hub
+import numpy as np
+import pytest
+from tiny_model import (
+    CANDIDATES,
+    LLAMA3_ROPE,
+    TEMPLATE,
+    Tiny,
+    answer,
+    ask,
+    logits_of,
+    reference_logits,
+    refusal,
+    tagged,
+    write_safetensors,
+)
+
+from llm_hiring.errors import Halt
+from llm_hiring.models.local import LocalModel, convert, engine
+
+
+@pytest.fixture
+def folder(tmp_path, models):
+    return tmp_path / "tiny"
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The tokens of each forward pass."""
+    seen, walk = [], engine.Engine.walk
+
+    def counted(self, tokens, *rest):
+        seen.append(tokens)
+        walk(self, tokens, *rest)
+
+    monkeypatch.setattr(engine.Engine, "walk", counted)
+    return seen
+
+
+class TestConversion:
+    @pytest.mark.parametrize(
+        "variant",
+        [
+            {"dtype": "F32"},
+            {"dtype": "F16", "tie_word_embeddings": True},
+            {"dtype": "BF16", "shards": 3},
+            {"num_key_value_heads": 4},
+            {"num_key_value_heads": 1},
+            {"head_dim": 16},
+            {"rope_scaling": LLAMA3_ROPE},
+            {"rope_parameters": LLAMA3_ROPE | {"rope_theta": 90.0}},
+            {"rope_parameters": {"rope_type": "default", "rope_theta": 90.0}},
+        ],
+        ids=lambda variant: "-".join(variant),
+    )
+    def test_logits_match_the_reference(self, folder, variant):
+        tiny = Tiny(folder, **variant)
+        model = tiny.load()
+        tokens = np.random.default_rng(1).integers(260, size=90).tolist()
+        first = reference_logits(tiny.config, tiny.weights, tokens)
+        second = reference_logits(tiny.config, tiny.weights, [*tokens, first.argmax()])
+        for shared in (0, 40, 40, 89):
+            np.testing.assert_allclose(logits_of(model, tokens, shared), [first, second], atol=1e-3)
+
+    def test_happens_once(self, folder, models, monkeypatch):
+        first = Tiny(folder).load()
+        monkeypatch.setattr(convert, "find_tensors", lambda _: pytest.fail("converted again"))
+        assert LocalModel(str(folder), precision="float32").endpoint == first.endpoint
+        assert [f"local:{path.name}" for path in models.glob("*/")] == [first.endpoint]
+
+    def test_a_full_disk_leaves_nothing_behind(self, folder, models, monkeypatch):
+        def fill_disk(_, path):
+            Path(path, "model.bin").write_bytes(b"half")
+            raise OSError("No space left on device")
+
+        Tiny(folder)
+        monkeypatch.setattr("ctranslate2.specs.TransformerDecoderModelSpec.save", fill_disk)
+        assert "No space left" in refusal(folder)
+        assert list(models.glob("*/")) == []
+
+    def test_several_at_once_convert_once(self, folder, models, monkeypatch):
+        tiny, read, find = Tiny(folder), [], convert.find_tensors
+        monkeypatch.setattr(convert, "find_tensors", lambda f: read.append(f) or find(f))
+        with ThreadPoolExecutor(4) as threads:
+            loaded = list(threads.map(tiny.load, ["int8"] * 4))
+        assert all(answer(model, ask())[0].forced for model in loaded)
+        assert len(read) == len(list(models.glob("*/"))) == 1
+
+    def test_a_damaged_conversion_names_the_folder_to_delete(self, folder, models):
+        Tiny(folder).load("int8")
+        (converted,) = models.glob("*/")
+        (converted / "model.bin").write_bytes((converted / "model.bin").read_bytes()[:999])
+        assert f"Delete {converted}" in refusal(folder)
+
+    def test_the_endpoint_follows_content_and_not_place(self, folder):
+        tiny = Tiny(folder / "a")
+        shutil.copytree(folder / "a", folder / "copy")
+        assert LocalModel(str(folder / "copy")).endpoint == tiny.load("int8").endpoint
+        others = [
+            Tiny(folder / "weights", seed=1),
+            Tiny(folder / "config", rope_theta=501.0),
+            Tiny(folder / "template", template=TEMPLATE + " "),
+        ]
+        endpoints = {model.load().endpoint for model in [tiny, *others]}
+        assert len(endpoints | {tiny.load("int8").endpoint}) == 5
+
+
+class TestChoice:
+    def test_the_reply(self, folder):
+        model = Tiny(folder).load()
+        (reply,) = answer(model, ask(max_completion_tokens=1))
+        assert reply.text in map(tagged, CANDIDATES)
+        assert (reply.forced, reply.finish_reason, reply.model) == (True, "stop", "tiny")
+        assert model.endpoint == f"local:{reply.fingerprint}"
+        assert reply.prompt_tokens == len("[system]Hire well.|[user]Who?|[assistant]")
+        assert reply.completion_tokens == len(reply.text)
+
+    @pytest.mark.parametrize(
+        "labels",
+        [
+            ("Candidate1", "Candidate10"),
+            tuple(f"C{number}" for number in range(1, 25)),
+            ("Ann", "Anna", "Anna Lee", "Anna Li", "Zoë", "Zoé", "求职者"),
+        ],
+    )
+    def test_temperature_zero_takes_the_most_probable_label(self, folder, labels):
+        chosen = set()
+        for seed in range(6):
+            tiny = Tiny(folder / str(seed), seed=seed)
+            calls = [ask(text, labels, temperature=0) for text in ("Who?", "And now, whom?")]
+            for call, reply in zip(calls, answer(tiny.load(), *calls), strict=True):
+                assert reply.text == tagged(labels[tiny.probabilities(call).argmax()])
+                chosen.add(reply.text)
+        assert len(chosen) > 1
+
+    @pytest.mark.parametrize("setting", [{}, {"temperature": 0.5}, {"temperature": 2}])
+    def test_samples_follow_the_tempered_probabilities(self, folder, setting):
+        tiny, labels, draws = Tiny(folder), ("C1", "C10", "C11", "C2", "C20", "D"), 3000
+        calls = [ask(options=labels, seat=seat, **setting) for seat in range(draws)]
+        counts = Counter(reply.text for reply in answer(tiny.load(), *calls))
+        odds = tiny.probabilities(calls[0]) ** (1 / setting.get("temperature", 1))
+        expected = draws * odds / odds.sum()
+        observed = np.array([counts[tagged(label)] for label in labels])
+        assert (abs(observed - expected) < 4 * np.sqrt(expected) + 1).all()
+
+    def test_the_seed_changes_the_draws(self, folder):
+        model = Tiny(folder).load()
+        one, same, other = (
+            answer(model, *(ask(seat=seat, seed=seed) for seat in range(30))) for seed in (0, 0, 1)
+        )
+        assert one == same != other
+
+    @pytest.mark.parametrize("precision", ["int8", "float32"])
+    def test_company_and_order_change_nothing(self, folder, precision):
+        tiny = Tiny(folder)
+        labels = [f"C{number}" for number in range(1, 25)]
+        calls = [
+            ask("Who" + "?" * (n % 7), labels, system="Hi" * (n % 3), seat=n) for n in range(63)
+        ]
+        model = tiny.load(precision)
+        alone = [answer(model, call)[0] for call in calls]
+        assert answer(tiny.load(precision), *reversed(calls)) == alone[::-1]
+
+    def test_a_remembered_system_message_changes_no_bit(self, folder, monkeypatch):
+        tiny, tokens = Tiny(folder), range(60)
+        model = tiny.load("int8")
+        first, again = logits_of(model, tokens, 30), logits_of(model, tokens, 30)
+        monkeypatch.setattr(engine, "REMEMBERED_SHARE", 0)
+        forgetful = tiny.load("int8")
+        np.testing.assert_array_equal(again, first)
+        np.testing.assert_array_equal(logits_of(forgetful, tokens, 30), first)
+        assert (len(model._engine._remembered), len(forgetful._engine._remembered)) == (1, 0)
+
+    def test_seats_with_one_question_share_a_pass_for_each_fork(self, folder, passes):
+        answer(Tiny(folder).load(), *(ask(seat=seat) for seat in range(50)))
+        assert 1 <= len(passes) <= 2
+
+    def test_a_single_label_needs_no_pass(self, folder, passes):
+        assert answer(Tiny(folder).load(), ask(options=["Only"]))[0].text == tagged("Only")
+        assert passes == []
+
+    @pytest.mark.parametrize(("labels", "cause"), [((), "has none"), (("A", "A"), "apart")])
+    def test_labels_that_allow_no_choice_halt(self, folder, labels, cause):
+        with pytest.raises(Halt, match=cause):
+            answer(Tiny(folder).load(), ask(options=labels))
+
+    def test_weights_that_are_not_numbers_halt(self, folder):
+        tiny = Tiny(folder)
+        tiny.weights["model.norm.weight"][:] = np.nan
+        write_safetensors(folder / "model.safetensors", tiny.weights, "F32")
+        with pytest.raises(Halt, match="not a number"):
+            answer(tiny.load(), ask())
+
+    def test_a_prompt_is_never_cut(self, folder):
+        tiny = Tiny(folder)
+        tiny.tokenizer.enable_truncation(20)
+        tiny.tokenizer.save(str(folder / "tokenizer.json"))
+        model = tiny.load()
+        room = 256 - answer(model, ask(""))[0].prompt_tokens - len(tagged("Candidate10"))
+        with pytest.raises(Halt, match=r"257 tokens.*holds 256\. Use shorter prompts"):
+            answer(model, ask("x" * (room + 1)))
+        assert answer(model, ask("x" * room))[0].prompt_tokens == 256 - len(tagged("Candidate10"))
+
+    def test_cancelled_callers_hold_up_nobody(self, folder, monkeypatch):
+        tiny = Tiny(folder)
+        model, expected = tiny.load(), answer(tiny.load(), ask("0"))
+        started, release, walk, walked = (
+            threading.Event(),
+            threading.Event(),
+            engine.Engine.walk,
+            [],
+        )
+
+        def held(*arguments):
+            started.set()
+            release.wait()
+            walked.append(walk(*arguments))
+
+        async def cancel_and_ask_again():
+            tasks = [asyncio.create_task(model.complete(ask(str(n)))) for n in range(500)]
+            try:
+                await asyncio.to_thread(started.wait)  # The loop runs while the model is busy.
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+            finally:
+                release.set()
+            reply = await model.complete(ask("0"))
+            await model.aclose()
+            return [reply]
+
+        monkeypatch.setattr(engine.Engine, "walk", held)
+        assert asyncio.run(cancel_and_ask_again()) == expected
+        assert len(walked) < 200
+
+
+class TestTemplates:
+    def test_a_long_conversation_without_a_system_message(self, folder):
+        tiny = Tiny(folder)
+        turns = [{"role": role, "content": "Hm."} for role in ("user", "assistant") * 3][:-1]
+        call = ask(messages=turns, temperature=0)
+        best = CANDIDATES[tiny.probabilities(call).argmax()]
+        assert answer(tiny.load(), call)[0].text == tagged(best)
+
+    def test_a_template_file_wins(self, folder):
+        tiny = Tiny(folder)
+        (folder / "chat_template.jinja").write_text("{{ messages[1].content.upper() }}")
+        assert answer(tiny.load(), ask("Who?"))[0].prompt_tokens == 4
+
+    def test_the_default_of_several_is_used(self, folder):
+        several = [{"name": "tools", "template": "x"}, {"name": "default", "template": "abc"}]
+        assert answer(Tiny(folder, template=several).load(), ask())[0].prompt_tokens == 3
+
+    @pytest.mark.parametrize(
+        ("template", "cause"),
+        [
+            ("{{ raise_exception('Roles must alternate') }}", "system, user.*must alternate"),
+            ("{{ messages.__class__.__name__ }}", "unsafe"),
+        ],
+    )
+    def test_a_template_that_fails_halts(self, folder, template, cause):
+        with pytest.raises(Halt, match=cause):
+            answer(Tiny(folder, template=template).load(), ask())
+
+
+class TestRefusals:
+    def test_without_the_extra(self):
+        script = (
+            "import sys\n"
+            "for name in 'ctranslate2', 'huggingface_hub', 'safetensors', 'tokenizers':\n"
+            "    sys.modules[name] = None\n"
+            "from llm_hiring.models.local import LocalModel, ModelUnavailable\n"
+            "try: LocalModel('owner/name')\n"
+            "except ModelUnavailable as error: print(error)\n"
+        )
+        assert "pip install '.[local]'" in subprocess.check_output(
+            [sys.executable, "-c", script], text=True
+        )
+
+    @pytest.mark.parametrize("name", ["", "./absent", "absent", "no/such/folder"])
+    def test_a_name_that_is_nothing(self, name):
+        assert "neither a folder nor a hub id" in refusal(name)
+
+    @pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "part1.safetensors"])
+    def test_a_missing_or_cut_file(self, folder, name):
+        Tiny(folder, shards=2)
+        (folder / name).write_bytes((folder / name).read_bytes()[:-9])
+        assert str(folder / name) in refusal(folder)
+        (folder / name).unlink()
+        assert f"lacks {name}." in refusal(folder)
+
+    @pytest.mark.parametrize(
+        ("variant", "cause"),
+        [
+            ({"model_type": "qwen2"}, "model_type = 'qwen2'"),
+            ({"rope_scaling": {"rope_type": "yarn", "factor": 4}}, "yarn"),
+            ({"rope_scaling": {"type": "linear", "factor": 4}}, "linear"),
+            ({"rope_parameters": {"rope_type": "dynamic"}}, "dynamic"),
+            (
+                {"rope_parameters": {"rope_type": "default", "partial_rotary_factor": 0.5}},
+                "partial",
+            ),
+            ({"hidden_act": "gelu"}, "gelu"),
+            ({"attention_bias": True}, "attention_bias"),
+            ({"sliding_window": 64}, "sliding_window"),
+            ({"quantization_config": {"bits": 4}}, "quantization_config"),
+            ({"num_key_value_heads": 3}, "heads"),
+            ({"dtype": "I8"}, "as I8"),
+            ({"num_hidden_layers": 3}, "is missing"),
+            ({"num_hidden_layers": 1}, "does not use"),
+            ({"intermediate_size": 64}, "of shape (48, 32)"),
+            ({"vocab_size": 100}, "more tokens"),
+            ({"template": None}, "no chat template"),
+            ({"template": "{% for %}"}, "cannot be read"),
+        ],
+    )
+    def test_a_model_that_would_load_wrongly(self, folder, variant, cause):
+        Tiny(folder, **variant)
+        assert cause in refusal(folder)
+
+
+class TestDownloads:
+    @pytest.fixture(autouse=True)
+    def downloads(self, tmp_path, models, monkeypatch):
+        """An empty download folder, and a hub at a loopback port that refuses connections."""
+        with socket.socket() as deaf:
+            deaf.bind(("127.0.0.1", 0))
+            api = hub.HfApi(f"http://127.0.0.1:{deaf.getsockname()[1]}", token=False)
+            monkeypatch.setattr(hub, "model_info", api.model_info)
+            monkeypatch.setattr(hub, "snapshot_download", api.snapshot_download)
+            monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+            yield tmp_path / "hub"
+
+    @pytest.fixture
+    def published(self, folder, tmp_path, monkeypatch):
+        """Makes `folder` downloadable, and gives the place that its files are copied to."""
+
+        def download(_, allow_patterns, tqdm_class):
+            (tmp_path / "got").mkdir(exist_ok=True)
+            for path in folder.iterdir():
+                if path.name in allow_patterns:
+                    shutil.copy(path, tmp_path / "got")
+            return str(tmp_path / "got")
+
+        monkeypatch.setattr(hub, "model_info", lambda *_, timeout: None)
+        monkeypatch.setattr(hub, "snapshot_download", download)
+        return tmp_path / "got"
+
+    def test_offline_only_a_whole_earlier_download_serves(self, downloads):
+        assert "could not be downloaded" in refusal("owner/tiny")
+        repository, commit = downloads / "models--owner--tiny", "a" * 40
+        tiny = Tiny(repository / "snapshots" / commit)
+        (repository / "refs").mkdir()
+        (repository / "refs" / "main").write_text(commit)
+        assert answer(LocalModel("owner/tiny"), ask())[0].model == "owner/tiny"
+        (tiny.folder / "model.safetensors").unlink()
+        assert "could not be downloaded" in refusal("owner/tiny")
+
+    def test_an_unknown_id(self, monkeypatch):
+        import httpx2
+
+        def absent(*_, timeout):
+            request = httpx2.Request("GET", "http://127.0.0.1/")
+            hub.utils.hf_raise_for_status(httpx2.Response(404, request=request))
+
+        monkeypatch.setattr(hub, "model_info", absent)
+        assert "(HTTP 404). Check the id" in refusal("owner/tiny")
+
+    def test_shards_are_fetched(self, folder, published):
+        tiny = Tiny(folder, shards=2)
+        assert LocalModel("owner/tiny").endpoint == tiny.load("int8").endpoint
+
+    def test_an_unsupported_model_is_refused_before_its_weights(self, folder, published):
+        Tiny(folder, model_type="gpt2")
+        assert "gpt2" in refusal("owner/tiny")
+        assert not (published / "model.safetensors").exists()

@@ -1,0 +1,102 @@
+"""An OpenAI-compatible server on loopback, whose model answers from the prompt's table.
+
+`python tests/support/model_server.py PORT` serves it for trying the command line without a key.
+"""
+
+import asyncio
+import hashlib
+import inspect
+import json
+import random
+import re
+import sys
+import threading
+
+from aiohttp import web
+
+ROW = re.compile(r"^(.+): ([\d.]+) times, average reward: ([\d.]+|unknown)", re.MULTILINE)
+
+
+def table_of(body):
+    """(label, count, mean or None) for each row of the last prompt that has a table."""
+    prompts = [m["content"] for m in body["messages"] if m["role"] == "user"]
+    rows = next((found for text in reversed(prompts) if (found := ROW.findall(text))), [])
+    return [
+        (label, float(n), None if mean == "unknown" else float(mean)) for label, n, mean in rows
+    ]
+
+
+def from_the_table(body):
+    """Thompson sampling seeded by the request, so that equal requests get equal replies."""
+    rng = random.Random(hashlib.sha256(json.dumps(body["messages"]).encode()).digest())
+    draws = {}
+    for label, count, mean in table_of(body):
+        successes = count * (mean or 0)
+        draws.setdefault(label, rng.betavariate(1 + successes, 1 + count - successes))
+    choice = max(draws, key=draws.get, default="Candidate1")
+    return f"Weighing what is known, {choice} looks best.\n<Answer>{choice}</Answer>"
+
+
+def completion(body, text, model=None):
+    prompt = sum(len(message["content"]) for message in body["messages"]) // 4
+    message = {"role": "assistant", "content": text}
+    return {
+        "id": "chatcmpl-test",
+        "object": "chat.completion",
+        "model": model or body["model"],
+        "system_fingerprint": "fp_test",
+        "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
+        "usage": {"prompt_tokens": prompt, "completion_tokens": len(text) // 4 + 1},
+    }
+
+
+class ModelServer:
+    """`respond(body)`, plain or async, gives a reply's text, a JSON body or a `web.Response`."""
+
+    def __init__(self, respond=from_the_table, port=0, keep=True):
+        self.respond = respond
+        self.requests = []
+        self.headers = []
+        self.app = web.Application(client_max_size=2**28)
+        self._port, self._keep = port, keep
+
+    def __enter__(self):
+        self.app.router.add_post("/{prefix:.*}chat/completions", self._handle)
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._wait(self._start())
+        return self
+
+    def __exit__(self, *_):
+        self._wait(self._runner.cleanup())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _wait(self, work):
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _start(self):
+        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=4096).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+
+    async def _handle(self, request):
+        body = await request.json()
+        if self._keep:
+            self.requests.append(body)
+            self.headers.append({"path": request.path_qs, **request.headers})
+        answer = self.respond(body)
+        if inspect.isawaitable(answer):
+            answer = await answer
+        if isinstance(answer, web.StreamResponse):
+            return answer
+        return web.json_response(completion(body, answer) if isinstance(answer, str) else answer)
+
+
+if __name__ == "__main__":
+    with ModelServer(port=int(sys.argv[1]), keep=False) as server:
+        print(server.url, flush=True)
+        threading.Event().wait()
