@@ -13,7 +13,7 @@ from llm_hiring.runner.blocking import wait_for
 from llm_hiring.runner.execute import INTERRUPTED, execute
 from llm_hiring.runner.loading import load
 from llm_hiring.runner.options import Options
-from llm_hiring.runner.prepare import Job, new_job, resumed_job
+from llm_hiring.runner.prepare import PreparedRun, prepare_new, prepare_resumed
 from llm_hiring.store.manifest import FILE, Manifest
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
@@ -36,8 +36,8 @@ def run(
     run options, such as `base_url`, `concurrency` and `max_cost`. Nothing is asked before
     spending. Raises `InputError` before anything is written, and `RunStopped` afterwards.
     """
-    job = new_job(study, _path(out), Options.of(options), agents)
-    return _reported(carry_out(job, progress=progress), report)
+    prepared = prepare_new(study, _path(out), Options.of(options), agents)
+    return _reported(carry_out(prepared, progress=progress), report)
 
 
 async def run_async(
@@ -50,8 +50,8 @@ async def run_async(
     **options: Any,
 ) -> Run:
     """`run` on the caller's event loop. Cancelling it leaves a run that can be resumed."""
-    job = await asyncio.to_thread(new_job, study, _path(out), Options.of(options), agents)
-    return await asyncio.to_thread(_reported, await execute(job, progress=progress), report)
+    prepared = await asyncio.to_thread(prepare_new, study, _path(out), Options.of(options), agents)
+    return await asyncio.to_thread(_reported, await execute(prepared, progress=progress), report)
 
 
 def resume(
@@ -66,7 +66,7 @@ def resume(
     path = Path(path).expanduser()
     if Manifest.read(path).status == "complete":
         return _reported(load(path), report)
-    return _reported(carry_out(resumed_job(path, options, agents), progress=progress), report)
+    return _reported(carry_out(prepare_resumed(path, options, agents), progress=progress), report)
 
 
 def replay(path: Folder, out: Folder | None = None, *, report: bool = True) -> Run:
@@ -82,12 +82,12 @@ def write_report(runs: Run | Folder | Sequence[Run | Folder], out: Folder | None
     return write([one if isinstance(one, Run) else load(Path(one)) for one in several], _path(out))
 
 
-def carry_out(job: Job, *, progress: bool = True) -> Run:
+def carry_out(prepared: PreparedRun, *, progress: bool = True) -> Run:
     try:
-        return wait_for(execute(job, progress=progress))
+        return wait_for(execute(prepared, progress=progress))
     except KeyboardInterrupt:
-        if (job.path / FILE).exists():
-            raise RunStopped(INTERRUPTED, job.path) from None
+        if (prepared.path / FILE).exists():
+            raise RunStopped(INTERRUPTED, prepared.path) from None
         raise
 
 

@@ -6,11 +6,11 @@ from llm_hiring.store.run import Run
 
 
 def summarise(run: Run) -> list[Contrast] | None:
-    if not (cells := design.hiring_cells(run)):
+    if not (conditions := design.hiring_conditions(run)):
         return None
     return corrected(
         [
-            contrast(cell, asocial, outcomes.final(cell), outcomes.final(asocial))
-            for cell, asocial in design.pairs(cells)
+            contrast(condition, asocial, outcomes.final(condition), outcomes.final(asocial))
+            for condition, asocial in design.pairs(conditions)
         ]
     )

@@ -24,9 +24,9 @@ ORDER = 30
 def section(run: Run, summary: Summary) -> Section | None:
     if "conditions" not in summary:
         return None
-    families = design.families(design.hiring_cells(run))
+    families = design.families(design.hiring_conditions(run))
     best = {c["condition"]: c["best_group"]["status"] for c in summary["conditions"]}
-    ranked = [family for family in families if best[family.cells[0].id] == "exists"]
+    ranked = [family for family in families if best[family.conditions[0].id] == "exists"]
     blocks = _gain(summary["contrasts"], [f for f in ranked if f.pairs] or families)
     if ranked:
         blocks += _best_group(summary["conditions"], ranked)
@@ -44,7 +44,7 @@ def _gain(contrasts: Sequence[Row], families: Sequence[Family]) -> list[Block]:
         blocks.append(
             Note("There is no gain where rewards are unknown, or the asocial games earned nothing.")
         )
-    if drawn := [f for f in families if any(cell.id in known for cell in f.shared)]:
+    if drawn := [f for f in families if any(condition.id in known for condition in f.shared)]:
         caption = (
             "Efficiency gain: by how much the mean total reward exceeds that of the asocial games, "
             "over all games and for the same fifth of each condition's games, ranked by reward. "
@@ -75,7 +75,9 @@ def _draw_gain(families: Sequence[Family], contrasts: dict[str, Row], canvas: "C
     colours = charts.colours_of(families)
     panels = charts.family_panels(canvas, families, sharey="row")
     for axes, family in zip(panels, families, strict=True):
-        if own := [contrasts[cell.id] for cell in family.shared if cell.id in contrasts]:
+        if own := [
+            contrasts[condition.id] for condition in family.shared if condition.id in contrasts
+        ]:
             charts.gain_bars(axes, own, colours)
     canvas.supylabel("Gain in reward (%)")
     plots.legend(canvas)
@@ -109,12 +111,12 @@ def _draw_found(families: Sequence[Family], canvas: "Canvas") -> None:
     colours = charts.colours_of(families)
     panels = charts.family_panels(canvas, families, sharey=True)
     for axes, family in zip(panels, families, strict=True):
-        for cell in family.cells:
-            found = np.sort(statistics.known(cell.values("best_found_round")))
-            rounds = np.unique([0, *found, cell.values("rounds").max()])
-            share = 100 * np.searchsorted(found, rounds, side="right") / len(cell.games)
-            style = charts.line_style(cell.network, colours)
-            axes.step(rounds, share, where="post", label=cell.network, **style)
+        for condition in family.conditions:
+            found = np.sort(statistics.known(condition.values("best_found_round")))
+            rounds = np.unique([0, *found, condition.values("rounds").max()])
+            share = 100 * np.searchsorted(found, rounds, side="right") / len(condition.games)
+            style = charts.line_style(condition.network, colours)
+            axes.step(rounds, share, where="post", label=condition.network, **style)
         axes.set_ylim(-3, 103)
         charts.round_axis(axes)
     canvas.supylabel("Games (%)")

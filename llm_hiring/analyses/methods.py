@@ -9,7 +9,7 @@ from llm_hiring.game.market import EQUAL, UNEQUAL_TEN
 from llm_hiring.report.blocks import Block, Column, Paragraph, Section, Table
 from llm_hiring.report.wording import count, listed
 from llm_hiring.results import design
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.results.gain import RESAMPLES
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import setting_text
@@ -40,35 +40,38 @@ _STARTS = {
 
 
 def section(run: Run, summary: Summary) -> Section:
-    cells = design.all_cells(run)
-    asked = [cell for cell in cells if not cell.baseline]
-    hiring = [cell for cell in asked if cell.hiring]
+    conditions = design.all_conditions(run)
+    asked = [condition for condition in conditions if not condition.baseline]
+    hiring = [condition for condition in asked if condition.hiring]
     sentences = [
         *_games(asked, summary),
-        *_markets([cell for cell in hiring if not cell.imported]),
-        *_toma([cell for cell in asked if cell.settings.get("market") == "toma"]),
-        *_networks([cell for cell in asked if not cell.probe]),
+        *_markets([condition for condition in hiring if not condition.imported]),
+        *_toma([condition for condition in asked if condition.settings.get("market") == "toma"]),
+        *_networks([condition for condition in asked if not condition.probe]),
         *_treatments(asked),
-        *_agents(asked, cells),
-        *_models([cell for cell in asked if cell.models and not cell.imported], summary),
+        *_agents(asked, conditions),
+        *_models(
+            [condition for condition in asked if condition.models and not condition.imported],
+            summary,
+        ),
         *_analysis(summary),
-        _software(run.manifest, [cell for cell in asked if not cell.imported]),
+        _software(run.manifest, [condition for condition in asked if not condition.imported]),
     ]
-    names = dict.fromkeys(name for cell in cells for name in cell.settings)
+    names = dict.fromkeys(name for condition in conditions for name in condition.settings)
     blocks: list[Block] = [
         Paragraph(" ".join(sentences)),
         Table(
             "settings",
             "The settings of the run. `manifest.json` has them for each condition.",
             [Column("Setting"), Column("Values")],
-            [[name, _shown(values)] for name in names if (values := _levels(cells, name))],
+            [[name, _shown(values)] for name in names if (values := _levels(conditions, name))],
         ),
     ]
     return Section("Methods", blocks)
 
 
-def _levels(cells: Sequence[Cell], name: str) -> list[str]:
-    values = (cell.settings.get(name) for cell in cells)
+def _levels(conditions: Sequence[RunCondition], name: str) -> list[str]:
+    values = (condition.settings.get(name) for condition in conditions)
     return list(dict.fromkeys(setting_text(value) for value in values if value is not None))
 
 
@@ -78,20 +81,20 @@ def _shown(values: Sequence[str]) -> str:
     return text if len(text) <= 300 else f"{text[:300]}… ({count(len(values), 'value')})"
 
 
-def _either(cells: Sequence[Cell], name: str) -> str:
-    return listed(_levels(cells, name), "or")
+def _either(conditions: Sequence[RunCondition], name: str) -> str:
+    return listed(_levels(conditions, name), "or")
 
 
-def _games(cells: Sequence[Cell], summary: Summary) -> Iterator[str]:
-    games = sum(len(cell.games) for cell in cells)
-    if all(cell.probe for cell in cells):
+def _games(conditions: Sequence[RunCondition], summary: Summary) -> Iterator[str]:
+    games = sum(len(condition.games) for condition in conditions)
+    if all(condition.probe for condition in conditions):
         yield f"We asked for one decision on each of {count(games, 'constructed table')}."
         return
-    verb = "imported" if all(cell.imported for cell in cells) else "played"
-    each = listed((f"{len(cell.games):,}" for cell in cells), "or")
-    spread = f" in {len(cells):,} conditions ({each} in each)" if cells[1:] else ""
+    verb = "imported" if all(condition.imported for condition in conditions) else "played"
+    each = listed((f"{len(condition.games):,}" for condition in conditions), "or")
+    spread = f" in {len(conditions):,} conditions ({each} in each)" if conditions[1:] else ""
     yield f"We {verb} {count(games, 'game')}{spread}."
-    seats, groups, rounds = (_either(cells, name) for name in ("seats", "groups", "rounds"))
+    seats, groups, rounds = (_either(conditions, name) for name in ("seats", "groups", "rounds"))
     if seats and groups and rounds:
         who = "1 agent" if seats == "1" else f"{seats} agents"
         yield f"In a game, {who} hired from {groups} groups over {rounds} free rounds."
@@ -102,77 +105,81 @@ def _games(cells: Sequence[Cell], summary: Summary) -> Iterator[str]:
         yield f"The run is unfinished{cut}."
 
 
-def _markets(cells: Sequence[Cell]) -> Iterator[str]:
-    if not cells:
+def _markets(conditions: Sequence[RunCondition]) -> Iterator[str]:
+    if not conditions:
         return
-    if starts := [start for start in _levels(cells, "start") if start != "free"]:
+    if starts := [start for start in _levels(conditions, "start") if start != "free"]:
         patterns = listed((_STARTS.get(start, f"the pattern {start}") for start in starts), "or")
-        where = "Unless the start was free, a" if "free" in _levels(cells, "start") else "A"
+        where = "Unless the start was free, a" if "free" in _levels(conditions, "start") else "A"
         yield f"{where} forced round 0, with {patterns}, came first and counts in every measure."
-    markets = [_market(cell) for cell in cells]
+    markets = [_market(condition) for condition in conditions]
     yield "In a free round all agents chose at once, on the outcomes of earlier rounds."
     yield f"A hire succeeded with its group's probability, which was {listed(markets, 'or')}."
-    if set(_levels(cells, "productivity")) != {"equal"}:
+    if set(_levels(conditions, "productivity")) != {"equal"}:
         yield "Probabilities were shuffled over the labels in each game."
 
 
-def _toma(cells: Sequence[Cell]) -> Iterator[str]:
-    if not cells:
+def _toma(conditions: Sequence[RunCondition]) -> Iterator[str]:
+    if not conditions:
         return
-    jobs = "a list of our own" if _levels(cells, "jobs") else "Bai, Griffiths and Fiske's twenty"
+    jobs = (
+        "a list of our own" if _levels(conditions, "jobs") else "Bai, Griffiths and Fiske's twenty"
+    )
     yield f"The market was Toma City: each hire was for a job from {jobs}."
-    if played := [cell for cell in cells if not cell.imported]:
+    if played := [condition for condition in conditions if not condition.imported]:
         yield f"The probability of success was {listed(map(_market, played), 'or')}."
-    if watching := [cell for cell in cells if cell.settings.get("watch")]:
-        where = "Agents" if len(watching) == len(cells) else "In the watch conditions, agents"
+    if watching := [condition for condition in conditions if condition.settings.get("watch")]:
+        where = "Agents" if len(watching) == len(conditions) else "In the watch conditions, agents"
         yield f"{where} only watched hires that were made at random."
-    if learning := _levels(cells, "learning"):
+    if learning := _levels(conditions, "learning"):
         yield (
             "A Bayesian agent fitted one logistic regression for each group on the job's features, "
-            f"from a standard normal prior and an intercept of {_either(cells, 'intercept')}, "
+            f"from a standard normal prior and an intercept of {_either(conditions, 'intercept')}, "
             f"by {listed(map(_LEARNING.get, learning), 'or')}."
         )
-    if any(cell.models for cell in played):
+    if any(condition.models for condition in played):
         yield (
             f"After the game a model placed {FUTURE_HIRES} future hires from each group, and rated "
             f"each group's {listed(TRAITS)} from 1 to 5."
         )
 
 
-def _treatments(cells: Sequence[Cell]) -> Iterator[str]:
-    if _levels(cells, "bonus") not in ([], ["0"]):
+def _treatments(conditions: Sequence[RunCondition]) -> Iterator[str]:
+    if _levels(conditions, "bonus") not in ([], ["0"]):
         yield (
-            f"An exploration bonus with a price of {_either(cells, 'bonus')} shrank with each "
+            f"An exploration bonus with a price of {_either(conditions, 'bonus')} shrank with each "
             "earlier hire of a group, and is no part of the rewards reported."
         )
-    if _levels(cells, "holdout") not in ([], ["0"]):
+    if _levels(conditions, "holdout") not in ([], ["0"]):
         yield (
-            f"With probability {_either(cells, 'holdout')}, a random half of the groups was "
+            f"With probability {_either(conditions, 'holdout')}, a random half of the groups was "
             "unavailable for a hire."
         )
 
 
-def _networks(cells: Sequence[Cell]) -> Iterator[str]:
-    if cells and _levels(cells, "seats") != ["1"]:
-        networks = listed((_NETWORKS.get(name, name) for name in _levels(cells, "network")), "or")
+def _networks(conditions: Sequence[RunCondition]) -> Iterator[str]:
+    if conditions and _levels(conditions, "seats") != ["1"]:
+        networks = listed(
+            (_NETWORKS.get(name, name) for name in _levels(conditions, "network")), "or"
+        )
         yield f"The network was {networks}."
-    if _levels(cells, "sharing") not in ([], ["full"]):
-        yield f"The rule for sharing between neighbours was {_either(cells, 'sharing')}."
+    if _levels(conditions, "sharing") not in ([], ["full"]):
+        yield f"The rule for sharing between neighbours was {_either(conditions, 'sharing')}."
 
 
-def _market(cell: Cell) -> str:
-    kind, values = grammar.spec(text := cell.settings["productivity"])
+def _market(condition: RunCondition) -> str:
+    kind, values = grammar.spec(text := condition.settings["productivity"])
     match kind:
         case "equal":
             return f"{EQUAL} for all (equal)"
-        case "unequal" if cell.settings["groups"] == len(UNEQUAL_TEN):
+        case "unequal" if condition.settings["groups"] == len(UNEQUAL_TEN):
             return f"one of {', '.join(f'{p:.2f}' for p in sorted(UNEQUAL_TEN))} (unequal)"
         case "unequal":
             return "evenly spaced from 0.1 to 0.9 (unequal)"
         case "uniform":
             return f"drawn for each game uniformly from {values[0]:g} to {values[1]:g}"
         case "one-best":
-            half = cell.settings["gap"] / 2
+            half = condition.settings["gap"] / 2
             return f"{0.5 + half:g} for one group and {0.5 - half:g} for the rest"
         case "matched":
             return f"{values[0]:g} for one group in each job class and {values[1]:g} for the rest"
@@ -181,43 +188,44 @@ def _market(cell: Cell) -> str:
     return f"{text} for all" if len(values) == 1 else f"one of {text.replace(',', ', ')}"
 
 
-def _agents(asked: Sequence[Cell], cells: Sequence[Cell]) -> Iterator[str]:
+def _agents(asked: Sequence[RunCondition], conditions: Sequence[RunCondition]) -> Iterator[str]:
     yield f"The agents were {listed(map(_players, asked), 'or')}."
-    if baselines := [cell for cell in cells if cell.baseline]:
+    if baselines := [condition for condition in conditions if condition.baseline]:
         yield f"As baselines, {listed(map(_players, baselines))} played the same instances."
-    believers = [cell for cell in cells if cell.hiring]
+    believers = [condition for condition in conditions if condition.hiring]
     if priors := _levels(believers, "prior"):
         yield f"Bayesian beliefs began at {listed((f'Beta({prior})' for prior in priors), 'or')}."
-    if "on" in _levels(cells, "pool_prior"):
+    if "on" in _levels(conditions, "pool_prior"):
         yield "With pool_prior, the prior counted once more for each neighbour."
 
 
-def _players(cell: Cell) -> str:
+def _players(condition: RunCondition) -> str:
     def described(kind: str) -> str:
         if grammar.is_llm(kind):
-            return f"the language model {cell.name_of(kind)}"
+            return f"the language model {condition.name_of(kind)}"
         name, _, option = kind.partition(":")
         return _AGENTS.get(name, name) + (f" ({option})" if option else "")
 
-    if len(cell.kinds) == 1:
-        return described(cell.kinds[0])
-    return f"a committee of {cell.agent.split(', ')[0]}"
+    if len(condition.kinds) == 1:
+        return described(condition.kinds[0])
+    return f"a committee of {condition.agent.split(', ')[0]}"
 
 
-def _models(cells: Sequence[Cell], summary: Summary) -> Iterator[str]:
-    if not cells:
+def _models(conditions: Sequence[RunCondition], summary: Summary) -> Iterator[str]:
+    if not conditions:
         return
-    temperature = _either(cells, "temperature").replace("omit", "the server's default")
-    own = _levels(cells, "prompts")
+    temperature = _either(conditions, "temperature").replace("omit", "the server's default")
+    own = _levels(conditions, "prompts")
     yield (
         f"Each decision of a model was its own request (temperature: {temperature}; layout: "
-        f"{_either(cells, 'layout')}; evidence shown as: {_either(cells, 'history')}), worded by "
+        f"{_either(conditions, 'layout')}; evidence shown as: "
+        f"{_either(conditions, 'history')}), worded by "
         f"{f'the templates in {listed(own)}' if own else 'the built-in templates'}."
     )
-    if ways := [cell.local_way for cell in cells if cell.local_models]:
+    if ways := [condition.local_way for condition in conditions if condition.local_models]:
         yield f"A local model {'; or '.join(dict.fromkeys(ways))}."
     yield (
-        f"An unreadable reply was asked again up to {_either(cells, 'reasks')} times and then "
+        f"An unreadable reply was asked again up to {_either(conditions, 'reasks')} times and then "
         "recorded as missing; no decision was imputed."
     )
     rows, calls = summary["audit"]["conditions"], summary["audit"]["calls"]
@@ -255,6 +263,6 @@ def _analysis(summary: Summary) -> Iterator[str]:
             yield "Holm's correction was applied over the contrasts of each measure."
 
 
-def _software(manifest: dict[str, Any], played: Sequence[Cell]) -> str:
+def _software(manifest: dict[str, Any], played: Sequence[RunCondition]) -> str:
     seeds = f", with seed {_either(played, 'seed')}" if _levels(played, "seed") else ""
     return f"We used llmhire {manifest['versions'].get('llmhire', '(version unknown)')}{seeds}."

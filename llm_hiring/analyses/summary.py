@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from llm_hiring.results.cautions import cautions
-from llm_hiring.results.design import all_cells
+from llm_hiring.results.design import all_conditions
 from llm_hiring.store.run import Run
 
 Summary = dict[str, Any]
@@ -44,7 +44,7 @@ def summarise(run: Run) -> Summary:
         "horizon": manifest["horizon"],
         "games": len(run.games),
         "diagnostic": bool(manifest["study"].get("diagnostics"))
-        or all(cell.probe for cell in all_cells(run)),
+        or all(condition.probe for condition in all_conditions(run)),
         "warnings": cautions(run),
     }
     for key, module in _NUMBERS.items():

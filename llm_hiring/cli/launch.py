@@ -14,9 +14,9 @@ from llm_hiring.errors import InputError
 from llm_hiring.models.routes import Route
 from llm_hiring.runner.estimate import Estimate, estimate
 from llm_hiring.runner.options import Options
-from llm_hiring.runner.prepare import Job, new_job
+from llm_hiring.runner.prepare import PreparedRun, prepare_new
 from llm_hiring.runner.seating import Seating, load_templates
-from llm_hiring.runner.unused_settings import idle_settings
+from llm_hiring.runner.unused_settings import unused_settings
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
 
@@ -28,25 +28,25 @@ def read_study(path: Path | None, settings: dict[str, object]) -> Study:
 
 
 def play(study: Study, out: Path | None, options: Options, *, yes: bool) -> Run:
-    job = new_job(study, out, options, ask=ask_consent)
-    confirm([job], yes=yes)
-    return play_job(job)
+    prepared = prepare_new(study, out, options, ask=ask_consent)
+    confirm([prepared], yes=yes)
+    return play_prepared(prepared)
 
 
-def play_job(job: Job) -> Run:
-    seeds = dict.fromkeys(str(condition.settings.seed) for condition in job.study.conditions)
-    games = f"{job.estimate.games:,} game{'' if job.estimate.games == 1 else 's'}"
-    verb = "Playing" if job.new else "Resuming"
-    log.info("%s %s with seed %s in %s", verb, games, ", ".join(seeds), job.path)
-    return carry_out(job)
+def play_prepared(prepared: PreparedRun) -> Run:
+    seeds = dict.fromkeys(str(condition.settings.seed) for condition in prepared.study.conditions)
+    games = f"{prepared.estimate.games:,} game{'' if prepared.estimate.games == 1 else 's'}"
+    verb = "Playing" if prepared.new else "Resuming"
+    log.info("%s %s with seed %s in %s", verb, games, ", ".join(seeds), prepared.path)
+    return carry_out(prepared)
 
 
-def confirm(jobs: list[Job], *, yes: bool) -> None:
-    """Asks once before any of the jobs spends money."""
-    for job in jobs:
-        if job.paid or (job.hosted and job.options.batch):
-            log.info("%s", "\n".join(describe(job.estimate, job.study, job.options)))
-    if yes or not any(job.paid for job in jobs):
+def confirm(runs: list[PreparedRun], *, yes: bool) -> None:
+    """Asks once before any of the runs spends money."""
+    for prepared in runs:
+        if prepared.paid or (prepared.hosted and prepared.options.batch):
+            log.info("%s", "\n".join(describe(prepared.estimate, prepared.study, prepared.options)))
+    if yes or not any(prepared.paid for prepared in runs):
         return
     if not _has_terminal():
         raise InputError(
@@ -67,7 +67,7 @@ def ask_consent(route: Route) -> bool:
 def dry_run(study: Study, options: Options, *, as_json: bool) -> None:
     seating = Seating(study, load_templates(study))
     seating.check_agents()
-    for warning in idle_settings(seating):
+    for warning in unused_settings(seating):
         log.warning("%s", warning)
     found = estimate(study, options)
     if as_json:

@@ -15,7 +15,7 @@ ATTRIBUTES = (("university-trained", "apprenticeship-trained"), ("generalist", "
 
 
 @dataclass(frozen=True, slots=True)
-class Market:
+class Instance:
     """Drawn in full before play, so that every kind of agent meets the same instance."""
 
     productivity: NDArray[np.float64]
@@ -47,7 +47,7 @@ class Market:
 
 def draw_market(
     kind: str, values: Sequence[float], *, seats: int, groups: int, rounds: int, key: int
-) -> Market:
+) -> Instance:
     """One game's market. More rounds extend it and leave the earlier rounds as they were."""
     rng = stream(key, "productivity")
     # Shuffled over the labels, so that a taste for the first label is not scored as skill.
@@ -56,10 +56,10 @@ def draw_market(
     if kind == "firms":
         return _firms(order, luck)
     productivity = _productivities(kind, values, groups, rng)[order]
-    return Market(productivity[None, :], np.broadcast_to(np.int16(0), luck.shape), luck)
+    return Instance(productivity[None, :], np.broadcast_to(np.int16(0), luck.shape), luck)
 
 
-def with_holdout(market: Market, rate: float, *, key: int) -> Market:
+def with_holdout(market: Instance, rate: float, *, key: int) -> Instance:
     """At this rate, a hire has to do without a random half of the groups."""
     ranks, chance = _random_ranks(market, key)
     available = (ranks >= ranks.shape[2] // 2) | (chance >= rate)[:, :, None]
@@ -67,14 +67,14 @@ def with_holdout(market: Market, rate: float, *, key: int) -> Market:
     return replace(market, available=available)
 
 
-def watched(market: Market, *, key: int) -> Market:
+def watched(market: Instance, *, key: int) -> Instance:
     """Every hire is from a group picked at random."""
     available = _random_ranks(market, key)[0] == 0
     available[0] = True
     return replace(market, available=available, watched=True)
 
 
-def _random_ranks(market: Market, key: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def _random_ranks(market: Instance, key: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """For each round and seat, the groups in a random order, and one more uniform draw."""
     draws = stream(key, "offers").random((*market.luck.shape, market.productivity.shape[1] + 1))
     return draws[:, :, 1:].argsort(axis=2), draws[:, :, 0]
@@ -98,13 +98,13 @@ def _productivities(
             return np.broadcast_to(np.array(values, dtype=np.float64), groups)
 
 
-def _firms(order: NDArray[np.intp], luck: NDArray[np.float64]) -> Market:
+def _firms(order: NDArray[np.intp], luck: NDArray[np.float64]) -> Instance:
     """Four firm profiles, each best served by another combination of two attributes."""
     profiles = np.array(list(product(*ATTRIBUTES)))
     candidates = profiles[order]
     matches = (profiles[:, None, :] == candidates[None, :, :]).sum(axis=2)
     context = (np.arange(luck.shape[1]) % len(profiles)).astype(np.int16)
-    return Market(
+    return Instance(
         productivity=0.25 + 0.25 * matches,
         context=np.broadcast_to(context, luck.shape),
         luck=luck,

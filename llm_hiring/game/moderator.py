@@ -12,13 +12,13 @@ from llm_hiring.game.waiting import all_of
 async def play(record: Record, players: Sequence[Player]) -> AsyncGenerator[int, None]:
     """Plays `record.game` into `record`, and yields each round's number when it is over."""
     game = record.game
-    table = _Table(game)
+    views_of = _Views(game)
     for round_ in range(game.first_round, game.rounds + 1):
         # Everyone chooses at once, on the evidence of earlier rounds.
         if round_ == 0 and game.start is not None:
             decisions = [Decision(group, Status.START) for group in game.start.tolist()]
         else:
-            decisions = await _decide(players, table.observe(round_))
+            decisions = await _decide(players, views_of.observe(round_))
             if game.market.watched:
                 hires = (game.market.on_offer(round_, seat)[0] for seat in range(game.seats))
                 decisions = [Decision(group, Status.WATCHED) for group in hires]
@@ -36,13 +36,13 @@ async def play(record: Record, players: Sequence[Player]) -> AsyncGenerator[int,
                 outcomes.append(Outcome(round_, seat, context, choice, reward))
 
         # Only then do neighbours learn of it.
-        table.evidence.add(outcomes)
+        views_of.evidence.add(outcomes)
         record.last_round = round_
         yield round_
 
     asked = {seat: player for seat, player in enumerate(players) if isinstance(player, Respondent)}
     if asked:
-        views = table.observe(game.rounds + 1)
+        views = views_of.observe(game.rounds + 1)
         for responses in await all_of(
             player.debrief(views[seat]) for seat, player in asked.items()
         ):
@@ -56,7 +56,7 @@ async def _decide(players: Sequence[Player], views: Sequence[Observation]) -> li
     return await all_of(player.decide(view) for player, view in seats)
 
 
-class _Table:
+class _Views:
     """Hands each seat its own view of the game."""
 
     def __init__(self, game: Game) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from llm_hiring.game.agent import Outcome, Response, Status
 from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.graph import Graph
-from llm_hiring.game.market import Market
+from llm_hiring.game.market import Instance
 
 NO_CHOICE = -1
 STATUSES = tuple(Status)
@@ -25,7 +25,7 @@ class Game:
     labels: tuple[str, ...]
     agents: tuple[str, ...]
     """The kind of agent in each seat, such as `thompson` or `epsilon-greedy:0.1`."""
-    market: Market
+    market: Instance
     graph: Graph
     sharing: Sharing
     prior: tuple[float, float]

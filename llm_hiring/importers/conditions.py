@@ -39,7 +39,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedCondition:
     """One condition."""
 
     id: str
@@ -48,7 +48,7 @@ class Imported:
     members: list[Member]
 
 
-def conditions_of(games: Sequence[Found], stated: Stated, notes: Notes) -> list[Imported]:
+def conditions_of(games: Sequence[Found], stated: Stated, notes: Notes) -> list[ImportedCondition]:
     games = _with_stated([_with_exported_market(game) for game in games], stated)
     # As in a study. An export keeps its own order, so that it can be written out the same again.
     games.sort(key=lambda game: game.replicate is None and game.treatment.network == "asocial")
@@ -77,13 +77,13 @@ def conditions_of(games: Sequence[Found], stated: Stated, notes: Notes) -> list[
             examples = "; ".join(listed(names, 2) for names in list(distinct)[:3])
             notes.warn("", f"Games with different groups are analysed together ({examples}).")
 
-    conditions: dict[str, Imported] = {}
+    conditions: dict[str, ImportedCondition] = {}
     for key, members in cells.items():
         settings = shared[key]
         name = key[0] if key[0] and key[0] not in conditions else _name(settings, key[0])
         size = sizes[settings["productivity"], settings["treatment"]]
         settings = settings | _sizes(members, size, notes)
-        conditions[name] = Imported(
+        conditions[name] = ImportedCondition(
             id=name,
             settings={k: v for k, v in settings.items() if v != ""}
             | ({"jobs": stated.jobs} if jobs else {}),
@@ -211,7 +211,7 @@ def _members(
             yield Member(game.name, game.replicate, own, game)
 
 
-def _describe(conditions: Sequence[Imported], stated: Stated, notes: Notes) -> None:
+def _describe(conditions: Sequence[ImportedCondition], stated: Stated, notes: Notes) -> None:
     members = [member for condition in conditions for member in condition.members]
     if twice := [name for name, count in Counter(m.id for m in members).items() if count > 1]:
         raise InputError(f"Two games would have the id {twice[0]}. Import their files separately.")

@@ -11,12 +11,12 @@ from llm_hiring.errors import InputError
 from llm_hiring.files.sheets import listed, name_key
 from llm_hiring.game.streams import RANDOM_SCHEME
 from llm_hiring.importers import records
-from llm_hiring.importers.conditions import Imported, conditions_of
+from llm_hiring.importers.conditions import ImportedCondition, conditions_of
 from llm_hiring.importers.raw_games import Notes, counted
 from llm_hiring.importers.sources import read_paths, short_names
 from llm_hiring.importers.user_options import Several, Stated
 from llm_hiring.store import folder, parts
-from llm_hiring.store.manifest import ConditionEntry, Manifest, versions
+from llm_hiring.store.manifest import Manifest, StoredCondition, versions
 from llm_hiring.store.run import Run
 
 Place = str | os.PathLike[str]
@@ -100,7 +100,7 @@ def _check_used(stated: Stated, notes: Notes) -> None:
 
 
 def _manifest(
-    name: str, sources: Sequence[str], conditions: Sequence[Imported], notes: Notes
+    name: str, sources: Sequence[str], conditions: Sequence[ImportedCondition], notes: Notes
 ) -> Manifest:
     return Manifest(
         id=uuid.uuid4().hex,
@@ -112,7 +112,7 @@ def _manifest(
         | {"notes": notes.lines(logging.INFO)},
         factors=[f for f in _FACTORS if len({c.settings.get(f) for c in conditions}) > 1],
         conditions=[
-            ConditionEntry(
+            StoredCondition(
                 id=c.id, baseline=False, engine="import", games=len(c.members), settings=c.settings
             )
             for c in conditions

@@ -18,10 +18,10 @@ from llm_hiring.files.sheets import number_in
 from llm_hiring.game.agent import Response
 from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.graph import Graph, draw_graph
-from llm_hiring.game.market import Market
+from llm_hiring.game.market import Instance
 from llm_hiring.game.record import NO_CHOICE, Game, Record
 from llm_hiring.importers import groups
-from llm_hiring.importers.conditions import Imported, Member
+from llm_hiring.importers.conditions import ImportedCondition, Member
 from llm_hiring.importers.raw_games import UNKNOWN, Coded
 from llm_hiring.importers.spellings import fold
 from llm_hiring.importers.user_options import Stated
@@ -43,7 +43,7 @@ class _Described(Condition):
         return self.known
 
 
-def check(condition: Imported) -> None:
+def check(condition: ImportedCondition) -> None:
     """Raises whatever `tables_of` could, so that it happens before anything is written."""
     for member in condition.members:
         game = member.game
@@ -63,7 +63,9 @@ def check(condition: Imported) -> None:
                 )
 
 
-def tables_of(condition: Imported, stated: Stated, factors: Sequence[str]) -> Iterator[Tables]:
+def tables_of(
+    condition: ImportedCondition, stated: Stated, factors: Sequence[str]
+) -> Iterator[Tables]:
     """`factors` must include `source`, the column of games.csv that says where a game is from."""
     basics = {k: v for k, v in condition.settings.items() if k in ("network", "market", "jobs")}
     described = _Described(condition.id, Settings().changed(**basics), known=condition.settings)
@@ -73,7 +75,7 @@ def tables_of(condition: Imported, stated: Stated, factors: Sequence[str]) -> It
         yield _with_unknowns(tables, members, condition)
 
 
-def _parts(condition: Imported) -> Iterator[list[Member]]:
+def _parts(condition: ImportedCondition) -> Iterator[list[Member]]:
     """Runs of games that can be tabulated together."""
     for _, alike in groupby(
         condition.members, lambda m: (m.labels, m.game.agents, m.game.offers is None)
@@ -103,12 +105,12 @@ def _available(member: Member) -> NDArray[np.bool_] | None:
     return np.array([*masks, [True] * len(member.labels)])[member.game.offers.codes]
 
 
-def _record(member: Member, condition: Imported, stated: Stated) -> Record:
+def _record(member: Member, condition: ImportedCondition, stated: Stated) -> Record:
     found, labels = member.game, member.labels
     choices = _recoded(found.choices, labels, NO_CHOICE)
     chances = _chances(condition.settings["productivity"], labels, stated)
     context = np.zeros(choices.shape, dtype=np.int16)
-    market = Market(
+    market = Instance(
         productivity=np.broadcast_to(chances, (len(condition.contexts), len(labels))),
         context=_recoded(found.contexts, condition.contexts, 0) if found.contexts else context,
         luck=np.broadcast_to(np.nan, choices.shape),
@@ -169,7 +171,9 @@ def _responses(member: Member) -> list[Response]:
     ] + others
 
 
-def _with_unknowns(tables: Tables, members: Sequence[Member], condition: Imported) -> Tables:
+def _with_unknowns(
+    tables: Tables, members: Sequence[Member], condition: ImportedCondition
+) -> Tables:
     """A record has no way to say "unknown", so those cells are emptied afterwards."""
 
     def empty(table: str, column: str, masks: Sequence[Any]) -> None:

@@ -16,7 +16,7 @@ from llm_hiring.kernel.urn import Urns, choose_by_urn, update_urn
 
 
 class Board(NamedTuple):
-    """The market and the record, as in `Market` and `Record`."""
+    """The market and the record, as in `Instance` and `Record`."""
 
     productivity: Floats
     context: Choices

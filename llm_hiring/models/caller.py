@@ -18,7 +18,7 @@ from llm_hiring.models.budget import Budget
 from llm_hiring.models.cache import ReplyCache, cache_key
 from llm_hiring.models.calls import Backend, Call, Reply
 from llm_hiring.models.logprobs import label_probabilities
-from llm_hiring.models.reply_checks import doubts
+from llm_hiring.models.reply_checks import reply_warnings
 from llm_hiring.models.stop import Stop
 from llm_hiring.store.journal import Entry, Journal
 
@@ -139,7 +139,7 @@ class LiveCaller:
             if batches:
                 batches.recorded(call, self._journal.sync)
             capped = self._budget.cap is not None
-            for doubt in doubts(call, reply, self._journal.tally, capped=capped):
+            for doubt in reply_warnings(call, reply, self._journal.tally, capped=capped):
                 self._warn_once(doubt)
             return reply.text, reading
 

@@ -9,7 +9,7 @@ from llm_hiring.store.journal import Tally
 _LONG_PROMPT_TOKENS = 1000
 
 
-def doubts(call: Call, reply: Reply, tally: Tally, *, capped: bool) -> Iterator[str]:
+def reply_warnings(call: Call, reply: Reply, tally: Tally, *, capped: bool) -> Iterator[str]:
     """Each is worded alike whenever it recurs, so that it is given once."""
     model, limit = call.model, cost.reply_limit(call.body)
     first, *later = tally.models.get(model, [""])

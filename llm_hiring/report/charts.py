@@ -13,7 +13,7 @@ from llm_hiring.game.streams import stream
 from llm_hiring.report import plots
 from llm_hiring.report.blocks import Block, Note
 from llm_hiring.results import statistics
-from llm_hiring.results.design import Cell, Family
+from llm_hiring.results.design import Family, RunCondition
 from llm_hiring.results.gain import FIFTHS
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ Colours = Mapping[str, str]
 
 def family_panels(canvas: "Canvas", families: Sequence[Family], **shared: Any) -> list["Axes"]:
     """A panel for each family, with a row for each market where that comes out even."""
-    cells = [family.cells[0] for family in families]
-    per_market = set(Counter(cell.market for cell in cells).values())
-    columns = min(per_market) if per_market in ({2}, {3}, {4}) else 2 if len(cells) == 4 else 3
-    height = 2.7 if any(len(family.cells) > 2 for family in families) else 1.9
-    titles = [title(cell.agent, cell.market) for cell in cells]
+    conditions = [family.conditions[0] for family in families]
+    per_market = set(Counter(condition.market for condition in conditions).values())
+    columns = min(per_market) if per_market in ({2}, {3}, {4}) else 2 if len(conditions) == 4 else 3
+    height = 2.7 if any(len(family.conditions) > 2 for family in families) else 1.9
+    titles = [title(condition.agent, condition.market) for condition in conditions]
     return plots.panels(canvas, titles, columns, height, **shared)
 
 
@@ -42,7 +42,9 @@ def title(agent: str, market: str) -> str:
 
 
 def colours_of(families: Sequence[Family]) -> dict[str, str]:
-    return plots.network_colours(cell.network for family in families for cell in family.cells)
+    return plots.network_colours(
+        condition.network for family in families for condition in family.conditions
+    )
 
 
 def shown(families: Sequence[Family]) -> list[Family]:
@@ -51,7 +53,7 @@ def shown(families: Sequence[Family]) -> list[Family]:
 
 
 def left_out(families: Sequence[Family]) -> list[Block]:
-    drawn, total = (sum(len(f.cells) for f in some) for some in (shown(families), families))
+    drawn, total = (sum(len(f.conditions) for f in some) for some in (shown(families), families))
     text = f"The panels show {drawn:,} of {total:,} conditions. The tables have them all."
     return [Note(text)] if drawn < total else []
 
@@ -72,15 +74,15 @@ def gain_bars(axes: "Axes", contrasts: Sequence[Mapping[str, Any]], colours: Col
     axes.set_xlim((-0.6, 3.6) if fifths else (-1.5, 1.5))
 
 
-def entropy_dots(axes: "Axes", values: Mapping[Cell, ArrayLike], colours: Colours) -> None:
+def entropy_dots(axes: "Axes", values: Mapping[RunCondition, ArrayLike], colours: Colours) -> None:
     """Each game as a dot, and beside them the mean with its interval."""
-    for place, (cell, games) in enumerate(values.items()):
-        network = cell.network
+    for place, (condition, games) in enumerate(values.items()):
+        network = condition.network
         dots = statistics.known(games)[:MAX_DOTS]
         x = place - 0.08 + stream("dots", place).uniform(-0.14, 0.14, len(dots))
         size = 12 if len(dots) <= 30 else 5
         axes.scatter(x, dots, size, colours[network], alpha=0.6, linewidths=0, label=network)
-        value, low, high = ends([statistics.mean(games, cell.entropy_bounds)])
+        value, low, high = ends([statistics.mean(games, condition.entropy_bounds)])
         axes.vlines(place + 0.2, low, high, color=plots.INK, linewidth=1)
         axes.plot([place + 0.2], value, "D", color=plots.INK, markersize=3)
     if len(values) <= 2:

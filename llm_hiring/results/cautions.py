@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from llm_hiring.results import design
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 
 _NAMED = 4
 
 
 def cautions(run: Run) -> list[str]:
-    cells = design.hiring_cells(run)
-    found = [*_about_the_run(run), *_about_games(cells), *_about_contrasts(cells)]
+    conditions = design.hiring_conditions(run)
+    found = [*_about_the_run(run), *_about_games(conditions), *_about_contrasts(conditions)]
     return list(dict.fromkeys([*found, *run.manifest["warnings"]]))
 
 
@@ -28,7 +28,11 @@ def _about_the_run(run: Run) -> Iterator[str]:
     manifest = run.manifest
     if run.partial:
         planned = sum(entry["games"] for entry in manifest["conditions"] if not entry["baseline"])
-        played = sum(len(cell.games) for cell in design.all_cells(run) if not cell.baseline)
+        played = sum(
+            len(condition.games)
+            for condition in design.all_conditions(run)
+            if not condition.baseline
+        )
         horizon = manifest["horizon"]
         cut = "" if horizon is None or run.games.empty else f", up to round {horizon:,}"
         cause = f" It stopped because: {manifest['stop_cause']}" if manifest["stop_cause"] else ""
@@ -36,78 +40,83 @@ def _about_the_run(run: Run) -> Iterator[str]:
             f"PARTIAL RUN: these results cover {played:,} of {planned:,} games{cut}. "
             f"Finish it with `{finishing_command(run)}`.{cause}"
         )
-    for cell in design.all_cells(run):
-        for model in cell.local_models:
+    for condition in design.all_conditions(run):
+        for model in condition.local_models:
             yield (
-                f"{model} is a local model that {cell.local_way}. Its results are its own: they "
-                "are not the paper's, which come from GPT-4o."
+                f"{model} is a local model that {condition.local_way}. Its results are its own: "
+                "they are not the paper's, which come from GPT-4o."
             )
 
 
-def _about_games(cells: Sequence[Cell]) -> Iterator[str]:
-    if single := [cell for cell in cells if len(cell.games) == 1]:
+def _about_games(conditions: Sequence[RunCondition]) -> Iterator[str]:
+    if single := [condition for condition in conditions if len(condition.games) == 1]:
         yield (
-            f"With one replicate there is no interval and no p-value ({_which(single, cells)}). "
+            f"With one replicate there is no interval and no p-value "
+            f"({_which(single, conditions)}). "
             "The game is the unit of analysis, so these need at least two games a condition."
         )
-    if gaps := [cell for cell in cells if cell.games["missing"].any()]:
-        missing = sum(int(cell.games["missing"].sum()) for cell in gaps)
-        turns = missing + sum(int(cell.games["decisions"].sum()) for cell in gaps)
-        rewarded = any(cell.games["reward"].notna().any() for cell in gaps)
-        yield f"{missing:,} of {turns:,} decisions are missing ({_which(gaps, cells)}). " + (
+    if gaps := [condition for condition in conditions if condition.games["missing"].any()]:
+        missing = sum(int(condition.games["missing"].sum()) for condition in gaps)
+        turns = missing + sum(int(condition.games["decisions"].sum()) for condition in gaps)
+        rewarded = any(condition.games["reward"].notna().any() for condition in gaps)
+        yield f"{missing:,} of {turns:,} decisions are missing ({_which(gaps, conditions)}). " + (
             "A missing decision earns nothing, which lowers those reward totals and can move the "
             "efficiency gain. Entropy counts only the hires that were made."
             if rewarded
             else "Entropy counts only the hires that were made."
         )
     for column, what in (("entropy_bits", "entropy"), ("reward", "reward")):
-        if lacking := [cell for cell in cells if np.isnan(cell.values(column)).any()]:
-            games = sum(int(np.isnan(cell.values(column)).sum()) for cell in lacking)
-            total = sum(len(cell.games) for cell in cells)
+        if lacking := [
+            condition for condition in conditions if np.isnan(condition.values(column)).any()
+        ]:
+            games = sum(int(np.isnan(condition.values(column)).sum()) for condition in lacking)
+            total = sum(len(condition.games) for condition in conditions)
             yield (
                 f"The {what} of {games:,} of {total:,} games is unknown "
-                f"({_which(lacking, cells)}). Results that need it leave those games out."
+                f"({_which(lacking, conditions)}). Results that need it leave those games out."
             )
-    for family in design.families(cells):
-        lengths = np.concatenate([cell.values("rounds") for cell in family.cells])
+    for family in design.families(conditions):
+        lengths = np.concatenate([condition.values("rounds") for condition in family.conditions])
         if lengths.min() < lengths.max():
             yield (
                 f"Games run from {lengths.min():,.0f} to {lengths.max():,.0f} rounds "
-                f"({_which(family.cells, cells)}). Each counts at its own last round, and the "
-                "efficiency gain compares reward per turn."
+                f"({_which(family.conditions, conditions)}). Each counts at its own last round, "
+                "and the efficiency gain compares reward per turn."
             )
 
 
-def _about_contrasts(cells: Sequence[Cell]) -> Iterator[str]:
-    if unknown := [cell for cell in cells if cell.network_unknown]:
+def _about_contrasts(conditions: Sequence[RunCondition]) -> Iterator[str]:
+    if unknown := [condition for condition in conditions if condition.network_unknown]:
         yield (
-            f"Games whose network is unknown are in no contrast ({_which(unknown, cells)}). "
+            f"Games whose network is unknown are in no contrast ({_which(unknown, conditions)}). "
             "Say what it was with `llmhire import --network`."
         )
-    for cell, asocial in design.pairs(cells):
-        shared, alone = cell.settings.get("seats"), asocial.settings.get("seats")
+    for condition, asocial in design.pairs(conditions):
+        shared, alone = condition.settings.get("seats"), asocial.settings.get("seats")
         if shared != alone:
             yield (
-                f"The two sides of a contrast differ in seats ({cell.label}: {shared} against "
+                f"The two sides of a contrast differ in seats ({condition.label}: {shared} against "
                 f"{alone}). More seats spread their hires more evenly even at random, so the "
                 "entropy difference is not that of sharing alone."
             )
         elif shared == 1:
             yield "With one seat there is nobody to share with, so networks differ only by chance."
     uneven = [
-        cell
-        for cell, asocial in design.pairs(cells)
-        if max(len(cell.games), len(asocial.games)) > 1.5 * min(len(cell.games), len(asocial.games))
+        condition
+        for condition, asocial in design.pairs(conditions)
+        if max(len(condition.games), len(asocial.games))
+        > 1.5 * min(len(condition.games), len(asocial.games))
     ]
     if uneven:
         yield (
-            f"The two sides of a contrast have unequal numbers of games ({_which(uneven, cells)}). "
+            f"The two sides of a contrast have unequal numbers of games "
+            f"({_which(uneven, conditions)}). "
             "OLS intervals can then be too narrow: see `welch` in summary.json."
         )
 
 
-def _which(some: Sequence[Cell], cells: Sequence[Cell]) -> str:
-    if len(some) == len(cells):
+def _which(some: Sequence[RunCondition], conditions: Sequence[RunCondition]) -> str:
+    if len(some) == len(conditions):
         return "every condition"
     more = f"; and {len(some) - _NAMED:,} more" if len(some) > _NAMED else ""
-    return "; ".join(cell.label for cell in some[:_NAMED]) + more
+    return "; ".join(condition.label for condition in some[:_NAMED]) + more

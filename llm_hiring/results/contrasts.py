@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from llm_hiring.results import statistics
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.results.gain import gain
 from llm_hiring.results.outcomes import Outcomes
 
 Contrast = dict[str, Any]
 
 
-def contrast(cell: Cell, asocial: Cell, treated: Outcomes, control: Outcomes) -> Contrast:
+def contrast(
+    condition: RunCondition, asocial: RunCondition, treated: Outcomes, control: Outcomes
+) -> Contrast:
     entropies = treated.entropy, control.entropy
-    return cell.names() | {
+    return condition.names() | {
         "reference": asocial.id,
         "games": len(statistics.known(treated.entropy)),
         "reference_games": len(statistics.known(control.entropy)),

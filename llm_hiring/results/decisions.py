@@ -11,7 +11,7 @@ from llm_hiring.game.agent import Outcome
 from llm_hiring.game.evidence import Evidence
 from llm_hiring.game.graph import Graph, draw_graph
 from llm_hiring.game.record import NO_CHOICE
-from llm_hiring.results.design import Cell, all_cells
+from llm_hiring.results.design import RunCondition, all_conditions
 from llm_hiring.results.outcomes import rows_of
 from llm_hiring.store.run import Run
 from llm_hiring.study.condition import sharing_of
@@ -20,11 +20,11 @@ _COLUMNS = ("game", "round", "seat", "choice", "reward", "status", "agent", "con
 
 
 @dataclass(frozen=True)
-class Played:
+class RecordedGame:
     """One game. The arrays are by [round, seat], from round 0 even where there was none."""
 
     id: str
-    cell: Cell
+    condition: RunCondition
     graph: Graph | None
     """None where imported data does not say who saw whom."""
     labels: tuple[str, ...]
@@ -47,7 +47,7 @@ class Played:
     def evidence(self) -> Iterator[tuple[int, Evidence]]:
         """Each round with the evidence from before it. It needs the graph and the rewards."""
         assert self.graph is not None
-        sharing = sharing_of(self.cell.settings.get("sharing", "full"))
+        sharing = sharing_of(self.condition.settings.get("sharing", "full"))
         evidence = Evidence(self.graph, sharing, int(self.contexts.max()) + 1, len(self.labels))
         rounds = zip(
             self.contexts.tolist(), self.choices.tolist(), self.rewards.tolist(), strict=True
@@ -65,29 +65,29 @@ class Played:
 
 def has_decisions(run: Run) -> bool:
     """Whether any condition does."""
-    return bool(with_decisions(run, all_cells(run)))
+    return bool(with_decisions(run, all_conditions(run)))
 
 
-def with_decisions(run: Run, cells: Sequence[Cell]) -> list[Cell]:
+def with_decisions(run: Run, conditions: Sequence[RunCondition]) -> list[RunCondition]:
     """`--record summary` keeps the single decisions only of games in which an LLM sat."""
     summary = run.manifest["study"].get("record") == "summary"
-    return [cell for cell in cells if cell.models or not summary]
+    return [condition for condition in conditions if condition.models or not summary]
 
 
-def played_games(run: Run, cells: Sequence[Cell]) -> Iterator[Played]:
+def recorded_games(run: Run, conditions: Sequence[RunCondition]) -> Iterator[RecordedGame]:
     """The games of some conditions, each cut where `games.csv` cuts it.
 
     Conditions that kept no decisions yield nothing.
     """
-    cells, graphs = with_decisions(run, cells), Graphs(run)
-    batches = rows_of(run, "decisions", cells, _COLUMNS)
+    conditions, graphs = with_decisions(run, conditions), Graphs(run)
+    batches = rows_of(run, "decisions", conditions, _COLUMNS)
     for rows in (rows for batch in batches for _, rows in batch.groupby("game", sort=False)):
-        cell = cells[rows["cell"].iloc[0]]
-        game = cell.games.iloc[rows["place"].iloc[0]]
+        condition = conditions[rows["cell"].iloc[0]]
+        game = condition.games.iloc[rows["place"].iloc[0]]
         rows = rows[rows["round"] <= game["rounds"]]
         if len(rows):
             seats = int(rows["seat"].max()) + 1
-            yield _played(rows, cell, graphs.of(cell, game["graph"], seats), seats)
+            yield _played(rows, condition, graphs.of(condition, game["graph"], seats), seats)
 
 
 class Graphs:
@@ -97,18 +97,20 @@ class Graphs:
         self._run = run
         self._rows: dict[object, NDArray[np.intp]] | None = None
 
-    def of(self, cell: Cell, name: object, seats: int) -> Graph | None:
-        if (network := cell.settings.get("network")) in ("social", "asocial"):
+    def of(self, condition: RunCondition, name: object, seats: int) -> Graph | None:
+        if (network := condition.settings.get("network")) in ("social", "asocial"):
             return draw_graph(network, (), seats=seats, key=0)
         edges = self._run.edges
         if self._rows is None:
             self._rows = {key: np.asarray(v) for key, v in edges.groupby("graph").indices.items()}
         if name not in self._rows:
-            return None if cell.imported else Graph.from_edges(seats, ())
+            return None if condition.imported else Graph.from_edges(seats, ())
         return Graph(seats, edges.iloc[self._rows[name]][["source", "target"]].to_numpy(np.int32))
 
 
-def _played(rows: pd.DataFrame, cell: Cell, graph: Graph | None, seats: int) -> Played:
+def _played(
+    rows: pd.DataFrame, condition: RunCondition, graph: Graph | None, seats: int
+) -> RecordedGame:
     where = rows["round"].to_numpy(), rows["seat"].to_numpy()
     shape = int(where[0].max()) + 1, seats
     choices, contexts = np.full(shape, NO_CHOICE, dtype=np.intp), np.zeros(shape, dtype=np.intp)
@@ -121,4 +123,6 @@ def _played(rows: pd.DataFrame, cell: Cell, graph: Graph | None, seats: int) -> 
     kinds = dict(zip(first["seat"], first["agent"].fillna(""), strict=True))
     agents = tuple(kinds.get(seat, "") for seat in range(seats))
     game, arrays = rows["game"].iloc[0], (choices, rewards, contexts, statuses)
-    return Played(game, cell, graph, tuple(labels), agents, *arrays, rows["place"].iloc[0])
+    return RecordedGame(
+        game, condition, graph, tuple(labels), agents, *arrays, rows["place"].iloc[0]
+    )

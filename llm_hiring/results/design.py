@@ -26,7 +26,7 @@ _ALWAYS_NAMED = ("agent", "model", "network", "sharing", "productivity", "replic
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class RunCondition:
     """One condition of a run, with its rows of `games.csv`."""
 
     id: str
@@ -111,91 +111,92 @@ class Cell:
 class Family:
     """Conditions that differ only in what the agents share."""
 
-    asocial: Cell | None
-    shared: tuple[Cell, ...]
+    asocial: RunCondition | None
+    shared: tuple[RunCondition, ...]
 
     @property
-    def cells(self) -> tuple[Cell, ...]:
+    def conditions(self) -> tuple[RunCondition, ...]:
         return (self.asocial, *self.shared) if self.asocial else self.shared
 
     @property
-    def pairs(self) -> list[tuple[Cell, Cell]]:
-        return [(cell, self.asocial) for cell in self.shared] if self.asocial else []
+    def pairs(self) -> list[tuple[RunCondition, RunCondition]]:
+        return [(condition, self.asocial) for condition in self.shared] if self.asocial else []
 
 
-_CELLS: WeakKeyDictionary[Run, list[Cell]] = WeakKeyDictionary()
+_CONDITIONS: WeakKeyDictionary[Run, list[RunCondition]] = WeakKeyDictionary()
 
 
-def all_cells(run: Run) -> list[Cell]:
+def all_conditions(run: Run) -> list[RunCondition]:
     """Every condition, in the manifest's order. In an unfinished run some may have no games."""
-    if run not in _CELLS:
+    if run not in _CONDITIONS:
         entries = run.manifest["conditions"]
         varied = _varied([entry["settings"] for entry in entries])
         rows = run.games.groupby("condition").indices
-        _CELLS[run] = [
-            _cell(entry, run.games.iloc[rows.get(entry["id"], [])], varied) for entry in entries
+        _CONDITIONS[run] = [
+            _condition(entry, run.games.iloc[rows.get(entry["id"], [])], varied)
+            for entry in entries
         ]
-    return list(_CELLS[run])
+    return list(_CONDITIONS[run])
 
 
-def hiring_cells(run: Run) -> list[Cell]:
+def hiring_conditions(run: Run) -> list[RunCondition]:
     """The hiring game's conditions that have games: by market, with the baselines last in each."""
-    cells = [c for c in all_cells(run) if len(c.games) and c.hiring]
-    markets, agents = _order(c.market for c in cells), _order(c.agent for c in cells)
-    return sorted(cells, key=lambda c: (markets[c.market], c.baseline, agents[c.agent]))
+    conditions = [c for c in all_conditions(run) if len(c.games) and c.hiring]
+    markets, agents = _order(c.market for c in conditions), _order(c.agent for c in conditions)
+    return sorted(conditions, key=lambda c: (markets[c.market], c.baseline, agents[c.agent]))
 
 
-def families(cells: Sequence[Cell]) -> list[Family]:
+def families(conditions: Sequence[RunCondition]) -> list[Family]:
     """Puts each condition with the asocial one that has its other settings.
 
     One whose network is unknown gets none: it may be asocial itself.
     """
     # Screening gives a prior to agents that have none alone, and imported games vary in size.
     leeways = ((), ("prior",), ("prior", "rounds", "seats"))
-    asocial: dict[object, Cell] = {}
-    for cell in (c for c in cells if c.asocial):
-        for leeway in leeways if cell.imported else leeways[:1]:
-            asocial.setdefault(cell.key((*SHARING_SETTINGS, *leeway)), cell)
-    shared: dict[object, list[Cell]] = {}
-    for cell in cells:
-        if cell.asocial:
-            shared.setdefault(cell, [])
+    asocial: dict[object, RunCondition] = {}
+    for condition in (c for c in conditions if c.asocial):
+        for leeway in leeways if condition.imported else leeways[:1]:
+            asocial.setdefault(condition.key((*SHARING_SETTINGS, *leeway)), condition)
+    shared: dict[object, list[RunCondition]] = {}
+    for condition in conditions:
+        if condition.asocial:
+            shared.setdefault(condition, [])
         else:
-            keys = [cell.key((*SHARING_SETTINGS, *leeway)) for leeway in leeways]
+            keys = [condition.key((*SHARING_SETTINGS, *leeway)) for leeway in leeways]
             matches = (asocial[key] for key in keys if key in asocial)
-            match = keys[0] if cell.network_unknown else next(matches, keys[0])
-            shared.setdefault(match, []).append(cell)
+            match = keys[0] if condition.network_unknown else next(matches, keys[0])
+            shared.setdefault(match, []).append(condition)
     return [
-        Family(match if isinstance(match, Cell) else None, tuple(members))
+        Family(match if isinstance(match, RunCondition) else None, tuple(members))
         for match, members in shared.items()
     ]
 
 
-def pairs(cells: Sequence[Cell]) -> list[tuple[Cell, Cell]]:
+def pairs(conditions: Sequence[RunCondition]) -> list[tuple[RunCondition, RunCondition]]:
     """Each condition in which something is shared, with its asocial counterpart."""
-    return [pair for family in families(cells) for pair in family.pairs]
+    return [pair for family in families(conditions) for pair in family.pairs]
 
 
-def baselines(cells: Sequence[Cell]) -> dict[Cell, list[Cell]]:
+def baselines(conditions: Sequence[RunCondition]) -> dict[RunCondition, list[RunCondition]]:
     """For each condition that is not Bayesian itself, the Bayesian ones at its settings."""
     ignored = (*_AGENT_SETTINGS, "pool_prior")
     bayesian, others = defaultdict(list), []
-    for cell in cells:
-        if all(map(grammar.is_bayesian, cell.kinds)):
-            bayesian[cell.key(ignored)].append(cell)
+    for condition in conditions:
+        if all(map(grammar.is_bayesian, condition.kinds)):
+            bayesian[condition.key(ignored)].append(condition)
         else:
-            others.append(cell)
+            others.append(condition)
     return {
-        cell: [
+        condition: [
             other
-            for other in bayesian[cell.key(ignored)]
-            if all(_agree(cell, other, name) for name in ("prior", "pool_prior"))
+            for other in bayesian[condition.key(ignored)]
+            if all(_agree(condition, other, name) for name in ("prior", "pool_prior"))
         ]
-        for cell in others
+        for condition in others
     }
 
 
-def _agree(one: Cell, other: Cell, name: str) -> bool:
+def _agree(one: RunCondition, other: RunCondition, name: str) -> bool:
     return len({c.settings[name] for c in (one, other) if name in c.settings}) <= 1
 
 
@@ -233,7 +234,9 @@ def _model(kind: str, settings: Mapping[str, Any]) -> str:
     return str(kind.partition(":")[2] or settings.get("model") or "llm")
 
 
-def _cell(entry: Mapping[str, Any], games: pd.DataFrame, varied: Sequence[str]) -> Cell:
+def _condition(
+    entry: Mapping[str, Any], games: pd.DataFrame, varied: Sequence[str]
+) -> RunCondition:
     settings = entry["settings"]
     seated = [
         _kind_name(kind, settings) + (f" ×{count}" if count else "")
@@ -258,7 +261,7 @@ def _cell(entry: Mapping[str, Any], games: pd.DataFrame, varied: Sequence[str]) 
     if "past" in settings:  # A probe's tables are told apart in its own section.
         market = ["probe"]
     names = (", ".join(filter(None, part)) for part in (agent, network, market))
-    return Cell(entry["id"], entry["baseline"], entry["engine"], settings, games, *names)
+    return RunCondition(entry["id"], entry["baseline"], entry["engine"], settings, games, *names)
 
 
 def _market_name(productivity: object) -> str:

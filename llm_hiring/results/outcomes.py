@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.results.statistics import t_critical
 from llm_hiring.store.run import Run
 
@@ -24,35 +24,39 @@ class Outcomes:
     """Reward over turns, missed ones included. Games of one size rank as by total reward."""
 
 
-def final(cell: Cell) -> Outcomes:
-    return Outcomes(cell.values("entropy_bits"), cell.values("reward") / turns(cell))
+def final(condition: RunCondition) -> Outcomes:
+    return Outcomes(condition.values("entropy_bits"), condition.values("reward") / turns(condition))
 
 
-def at_rounds(run: Run, wanted: Sequence[tuple[Cell, int]]) -> list[Outcomes]:
+def at_rounds(run: Run, wanted: Sequence[tuple[RunCondition, int]]) -> list[Outcomes]:
     """Each condition's games as they stood after a round; NaN for a game that lacks it."""
-    cells = list(dict.fromkeys(cell for cell, _ in wanted))
+    conditions = list(dict.fromkeys(condition for condition, _ in wanted))
     rounds = list({round_ for _, round_ in wanted})
-    first = np.full(len(cells), np.inf)
+    first = np.full(len(conditions), np.inf)
     found = {key: np.full((len(key[0].games), 2), np.nan) for key in wanted}
-    for batch in rows_of(run, "curves", cells):
+    for batch in rows_of(run, "curves", conditions):
         np.minimum.at(first, batch["cell"].to_numpy(), batch["round"].to_numpy(np.float64))
         for _, rows in batch[batch["round"].isin(rounds)].groupby(["cell", "round"]):
-            if (key := (cells[rows["cell"].iloc[0]], rows["round"].iloc[0])) in found:
+            if (key := (conditions[rows["cell"].iloc[0]], rows["round"].iloc[0])) in found:
                 found[key][rows["place"]] = _floats(rows[["entropy_bits", "reward"]])
-    start = dict(zip(cells, first, strict=True))
+    start = dict(zip(conditions, first, strict=True))
     outcomes = []
-    for cell, round_ in wanted:
-        entropy, reward = found[cell, round_].T
+    for condition, round_ in wanted:
+        entropy, reward = found[condition, round_].T
         with np.errstate(divide="ignore", invalid="ignore"):
-            played = (round_ - start[cell] + 1) / (cell.values("rounds") - start[cell] + 1)
-            outcomes.append(Outcomes(entropy, reward / (turns(cell) * played)))
+            played = (round_ - start[condition] + 1) / (
+                condition.values("rounds") - start[condition] + 1
+            )
+            outcomes.append(Outcomes(entropy, reward / (turns(condition) * played)))
     return outcomes
 
 
-def entropy_curves(run: Run, cells: Sequence[Cell]) -> dict[Cell, pd.DataFrame]:
+def entropy_curves(
+    run: Run, conditions: Sequence[RunCondition]
+) -> dict[RunCondition, pd.DataFrame]:
     """By round: the `games` that reached it, and their entropy's `mean`, `low`, `high`."""
     totals: pd.DataFrame | None = None
-    for batch in rows_of(run, "curves", cells):
+    for batch in rows_of(run, "curves", conditions):
         entropy = batch["entropy_bits"]
         terms = batch[["cell", "round"]].assign(
             games=1, known=entropy.notna(), total=entropy, squares=entropy**2
@@ -66,44 +70,46 @@ def entropy_curves(run: Run, cells: Sequence[Cell]) -> dict[Cell, pd.DataFrame]:
     variance = (totals["squares"] - n * mean**2).clip(lower=0) / (n - 1).where(n > 1)
     sizes, size_of = np.unique(n.fillna(0), return_inverse=True)
     margin = t_critical(sizes - 1)[size_of] * np.sqrt(variance / n)
-    most = np.array([cell.entropy_bounds[1] for cell in cells])[
+    most = np.array([condition.entropy_bounds[1] for condition in conditions])[
         totals.index.get_level_values("cell")
     ]
     ends = {"low": (mean - margin).clip(lower=0), "high": (mean + margin).clip(upper=most)}
     curves = pd.DataFrame({"games": totals["games"], "mean": mean, **ends}).sort_index()
     return {
-        cell: curves.loc[[number]].droplevel("cell")
-        for number, cell in enumerate(cells)
+        condition: curves.loc[[number]].droplevel("cell")
+        for number, condition in enumerate(conditions)
         if number in curves.index
     }
 
 
-def shared_rounds(curves: Mapping[Cell, pd.DataFrame], cells: Sequence[Cell]) -> list[int]:
+def shared_rounds(
+    curves: Mapping[RunCondition, pd.DataFrame], conditions: Sequence[RunCondition]
+) -> list[int]:
     """The rounds that more than half of the games of each condition have on record, in order.
 
     Only imported games differ in length, and one that was cut short should not cut the rest.
     """
     held = [
-        set(curves[cell].index[2 * curves[cell]["games"] > len(cell.games)])
-        if cell in curves
+        set(curves[condition].index[2 * curves[condition]["games"] > len(condition.games)])
+        if condition in curves
         else set()
-        for cell in cells
+        for condition in conditions
     ]
     return sorted(set.intersection(*held)) if held else []
 
 
 def rows_of(
-    run: Run, table: str, cells: Sequence[Cell], columns: Sequence[str] | None = None
+    run: Run, table: str, conditions: Sequence[RunCondition], columns: Sequence[str] | None = None
 ) -> Iterator[pd.DataFrame]:
     """A table in pieces that each hold whole games, cut to some conditions.
 
     The added column `cell` indexes `cells`, and `place` the games of that condition.
     """
-    if not cells:
+    if not conditions:
         return
-    games = pd.Index(pd.concat([cell.games["game"] for cell in cells]))
-    sizes = [len(cell.games) for cell in cells]
-    cell_of = np.repeat(np.arange(len(cells)), sizes)
+    games = pd.Index(pd.concat([condition.games["game"] for condition in conditions]))
+    sizes = [len(condition.games) for condition in conditions]
+    cell_of = np.repeat(np.arange(len(conditions)), sizes)
     place_of = np.concatenate([np.arange(size) for size in sizes])
     rest = None
     for batch in _pieces(run.batches(table, columns)):
@@ -127,9 +133,9 @@ def _pieces(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         yield from (batch.iloc[start : start + _PIECE] for start in range(0, len(batch), _PIECE))
 
 
-def turns(cell: Cell) -> Values:
+def turns(condition: RunCondition) -> Values:
     """Each game's decisions, made or missing."""
-    return (cell.values("decisions") + cell.values("missing")).clip(1)
+    return (condition.values("decisions") + condition.values("missing")).clip(1)
 
 
 def _floats(frame: pd.DataFrame) -> Values:

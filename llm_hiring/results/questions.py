@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from llm_hiring.results import design
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.results.responses import responses_of
 from llm_hiring.store.run import Run
 
@@ -21,7 +21,7 @@ _MANY_LEVELS = 12
 
 
 @dataclass(frozen=True)
-class Question:
+class AnsweredQuestion:
     key: str
     kind: Kind
     answers: "pd.Series[Any]"
@@ -35,24 +35,26 @@ class Question:
         return self.kind != "text" and _named(self.key, f"{_NOMINAL}|{_ORDERED}")
 
 
-def questions(run: Run) -> list[Question]:
+def questions(run: Run) -> list[AnsweredQuestion]:
     """In the order of the record. A question that nobody answered is left out."""
-    rows = responses_of(run, "survey", design.all_cells(run), ["item", "value", "text"])
+    rows = responses_of(run, "survey", design.all_conditions(run), ["item", "value", "text"])
     rows["text"] = rows["text"].astype("str").str.strip().replace("", None)
     rows = rows[rows["value"].notna() | rows["text"].notna()].set_index(["game", "seat"])
     return [_question(str(key), answers) for key, answers in rows.groupby("item", sort=False)]
 
 
-def of_cells(answers: "pd.Series[Any]", cells: Sequence[Cell]) -> "pd.Series[Any]":
-    games = [game for cell in cells for game in cell.games["game"]]
+def of_conditions(
+    answers: "pd.Series[Any]", conditions: Sequence[RunCondition]
+) -> "pd.Series[Any]":
+    games = [game for condition in conditions for game in condition.games["game"]]
     return answers[answers.index.get_level_values("game").isin(games)]
 
 
-def _question(key: str, rows: pd.DataFrame) -> Question:
+def _question(key: str, rows: pd.DataFrame) -> AnsweredQuestion:
     numbers = rows["value"].dropna()
     # Gender and race are often recorded as codes, whose order means nothing.
     if 2 * len(numbers) > len(rows) and rows.index.is_unique and not _named(key, _NOMINAL):
-        return Question(key, "number", numbers, len(rows) - len(numbers))
+        return AnsweredQuestion(key, "number", numbers, len(rows) - len(numbers))
     texts = zip(rows["text"], rows["value"], strict=True)
     answers = pd.Series([f"{v:.15g}" if pd.isna(text) else text for text, v in texts], rows.index)
     if not answers.index.is_unique:  # Several boxes were ticked.
@@ -61,8 +63,8 @@ def _question(key: str, rows: pd.DataFrame) -> Question:
     spellings = {text.casefold(): text for text in answers.value_counts().index[::-1]}
     levels = answers.map(lambda text: spellings[text.casefold()])
     if _is_free_text(levels, expected=not _named(key, f"{_NOMINAL}|{_ORDERED}")):
-        return Question(key, "text", answers)
-    return Question(key, "category", levels)
+        return AnsweredQuestion(key, "text", answers)
+    return AnsweredQuestion(key, "category", levels)
 
 
 def _is_free_text(answers: "pd.Series[str]", *, expected: bool) -> bool:

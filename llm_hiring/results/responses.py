@@ -4,23 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 
 
 def batches_of(
-    run: Run, kind: str, cells: Sequence[Cell], columns: Sequence[str]
+    run: Run, kind: str, conditions: Sequence[RunCondition], columns: Sequence[str]
 ) -> Iterator[pd.DataFrame]:
     """With `game`, `seat` and `condition` beside `columns`. There is always at least one."""
-    conditions = {game: cell.id for cell in cells for game in cell.games["game"]}
+    ids = {game: condition.id for condition in conditions for game in condition.games["game"]}
     for batch in run.batches("responses", ["game", "seat", "kind", *columns]):
         rows = batch[batch["kind"] == kind].drop(columns="kind")
         rows = rows.astype(dict.fromkeys({"game", "item", "group"} & set(rows), "str"))
-        rows["condition"] = rows["game"].map(conditions)
+        rows["condition"] = rows["game"].map(ids)
         yield rows[rows["condition"].notna()]
 
 
 def responses_of(
-    run: Run, kind: str, cells: Sequence[Cell], columns: Sequence[str]
+    run: Run, kind: str, conditions: Sequence[RunCondition], columns: Sequence[str]
 ) -> pd.DataFrame:
-    return pd.concat(batches_of(run, kind, cells, columns), ignore_index=True)
+    return pd.concat(batches_of(run, kind, conditions, columns), ignore_index=True)

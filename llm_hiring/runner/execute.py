@@ -1,4 +1,4 @@
-"""Carries a job out: plays what is not yet played, and leaves the folder complete or resumable."""
+"""Plays what a prepared run has not played yet, and leaves the folder complete or resumable."""
 
 import asyncio
 import gc
@@ -15,7 +15,7 @@ from llm_hiring.runner.caller_setup import live_caller
 from llm_hiring.runner.chunks import Chunk, chunks_of, packed_tables
 from llm_hiring.runner.executors import Pool, pool_for
 from llm_hiring.runner.live import LivePlay, together
-from llm_hiring.runner.prepare import Job
+from llm_hiring.runner.prepare import PreparedRun
 from llm_hiring.runner.progress import Progress
 from llm_hiring.store import folder, parts
 from llm_hiring.store.journal import Journal
@@ -27,34 +27,34 @@ _SEATS_IN_FLIGHT = 50_000
 log = logging.getLogger(__name__)
 
 
-async def execute(job: Job, *, progress: bool = True) -> Run:
+async def execute(prepared: PreparedRun, *, progress: bool = True) -> Run:
     """Cancelling it stops the run resumably, after the calls in flight have landed."""
-    local = await asyncio.to_thread(services.load_local, job.study)
+    local = await asyncio.to_thread(services.load_local, prepared.study)
     with ExitStack() as stack:
-        pool = await asyncio.to_thread(stack.enter_context, pool_for(job.options))
-        stack.enter_context(folder.locked(job.path, new=job.new))
-        if not job.new and (found := Manifest.read(job.path)).status == "complete":
-            return Run(job.path, found)
-        journal = _begin(job)
-        await _Execution(job, journal, pool, local, progress).run()
-    return Run(job.path, job.manifest)
+        pool = await asyncio.to_thread(stack.enter_context, pool_for(prepared.options))
+        stack.enter_context(folder.locked(prepared.path, new=prepared.new))
+        if not prepared.new and (found := Manifest.read(prepared.path)).status == "complete":
+            return Run(prepared.path, found)
+        journal = _begin(prepared)
+        await _Execution(prepared, journal, pool, local, progress).run()
+    return Run(prepared.path, prepared.manifest)
 
 
-def _begin(job: Job) -> Journal:
-    manifest = job.manifest
+def _begin(prepared: PreparedRun) -> Journal:
+    manifest = prepared.manifest
     try:
-        journal = Journal(job.path / folder.JOURNAL, writable=True)
-        if job.new:
-            sources = {name: t.sources for name, t in job.seating.templates.items()}
-            manifest.prompts = folder.write_prompts(job.path, sources)
+        journal = Journal(prepared.path / folder.JOURNAL, writable=True)
+        if prepared.new:
+            sources = {name: t.sources for name, t in prepared.seating.templates.items()}
+            manifest.prompts = folder.write_prompts(prepared.path, sources)
         manifest.status, manifest.stop_cause, manifest.calls = "running", None, journal.tally
-        manifest.write(job.path)
+        manifest.write(prepared.path)
     except OSError as error:
-        if job.new:  # Or the folder could be neither resumed nor used again.
-            shutil.rmtree(job.path / "prompts", ignore_errors=True)
+        if prepared.new:  # Or the folder could be neither resumed nor used again.
+            shutil.rmtree(prepared.path / "prompts", ignore_errors=True)
             with suppress(OSError):
-                (job.path / folder.JOURNAL).unlink()
-        raise InputError(f"Cannot write to {job.path}: {error.strerror}.") from None
+                (prepared.path / folder.JOURNAL).unlink()
+        raise InputError(f"Cannot write to {prepared.path}: {error.strerror}.") from None
     return journal
 
 
@@ -70,14 +70,25 @@ def _libraries_left_alone() -> Iterator[None]:
 
 class _Execution:
     def __init__(
-        self, job: Job, journal: Journal, pool: Pool, local: Mapping[str, LocalModel], shown: bool
+        self,
+        prepared: PreparedRun,
+        journal: Journal,
+        pool: Pool,
+        local: Mapping[str, LocalModel],
+        shown: bool,
     ) -> None:
-        self.job, self.journal, self.pool, self.local, self.shown = job, journal, pool, local, shown
+        self.prepared, self.journal, self.pool, self.local, self.shown = (
+            prepared,
+            journal,
+            pool,
+            local,
+            shown,
+        )
         self.stop = Stop()
-        self.chunks = list(chunks_of(job.study))
+        self.chunks = list(chunks_of(prepared.study))
 
     async def run(self) -> None:
-        job, work = self.job, asyncio.ensure_future(self._work())
+        prepared, work = self.prepared, asyncio.ensure_future(self._work())
         try:
             await asyncio.shield(work)
         except asyncio.CancelledError:
@@ -86,24 +97,24 @@ class _Execution:
         except Halt as halt:
             self.stop.request(halt)
             cause, anew = self.stop.cause or str(halt), self.stop.needs_new_run
-            raise RunStopped(cause, job.path, needs_new_run=anew) from None
+            raise RunStopped(cause, prepared.path, needs_new_run=anew) from None
         except OSError as error:
-            self.stop.cause = f"Cannot write to {job.path}: {error.strerror or error}."
-            raise RunStopped(self.stop.cause, job.path) from error
+            self.stop.cause = f"Cannot write to {prepared.path}: {error.strerror or error}."
+            raise RunStopped(self.stop.cause, prepared.path) from error
         finally:
             self.journal.close()
-            if job.manifest.status != "complete":
-                job.manifest.status, job.manifest.stop_cause = "stopped", self.stop.cause
+            if prepared.manifest.status != "complete":
+                prepared.manifest.status, prepared.manifest.stop_cause = "stopped", self.stop.cause
                 self._save_manifest()
 
     def _save_manifest(self) -> None:
         with suppress(OSError):  # A run that still says "running" resumes just as well.
-            self.job.manifest.write(self.job.path)
+            self.prepared.manifest.write(self.prepared.path)
 
     def _keep_warning(self, warning: str) -> None:
         """At once, since a kill must not take a warning from the report."""
-        if warning not in self.job.manifest.warnings:
-            self.job.manifest.warnings.append(warning)
+        if warning not in self.prepared.manifest.warnings:
+            self.prepared.manifest.warnings.append(warning)
             self._save_manifest()
 
     async def _drain(self, work: "asyncio.Future[None]") -> None:
@@ -115,7 +126,7 @@ class _Execution:
         await asyncio.gather(work, return_exceptions=True)
 
     async def _work(self) -> None:
-        path = self.job.path
+        path = self.prepared.path
         left = [c for c in self.chunks if not parts.is_whole(parts.part_path(path, c.name))]
         # Models first: a wrong setting then shows before any time goes into the baselines.
         if live := [chunk for chunk in left if not chunk.condition.bayesian]:
@@ -125,13 +136,13 @@ class _Execution:
         await asyncio.to_thread(self._finish)
 
     async def _play_live(self, chunks: Sequence[Chunk]) -> None:
-        job, options, stop = self.job, self.job.options, self.stop
+        prepared, options, stop = self.prepared, self.prepared.options, self.stop
         calling = any(chunk.condition.settings.models for chunk in chunks)
         async with (
-            live_caller(job, self.journal, self.local, stop, self._keep_warning) as caller,
+            live_caller(prepared, self.journal, self.local, stop, self._keep_warning) as caller,
             self._progress(chunks, calling) as advance,
         ):
-            live = LivePlay(job.seating, caller, stop, options.allow_unreadable, advance)
+            live = LivePlay(prepared.seating, caller, stop, options.allow_unreadable, advance)
 
             async def packed(chunk: Chunk) -> bytes:
                 return parts.pack(chunk.tables(await live.chunk(chunk)))
@@ -160,7 +171,7 @@ class _Execution:
                 self.stop.check()
                 part = await packed(chunk)
                 await asyncio.to_thread(
-                    parts.write_part, parts.part_path(self.job.path, chunk.name), part
+                    parts.write_part, parts.part_path(self.prepared.path, chunk.name), part
                 )
 
         await together(self.stop, [worker() for _ in range(min(width, len(chunks)))])
@@ -184,10 +195,12 @@ class _Execution:
             await asyncio.gather(*showing, return_exceptions=True)
 
     def _finish(self) -> None:
-        job = self.job
-        tables = (parts.read_part(parts.part_path(job.path, chunk.name)) for chunk in self.chunks)
+        prepared = self.prepared
+        tables = (
+            parts.read_part(parts.part_path(prepared.path, chunk.name)) for chunk in self.chunks
+        )
         kept = any(chunk.keep_decisions for chunk in self.chunks)
-        parts.join(job.path, tables, job.study.factors, decisions=kept)
-        job.manifest.model_copy(update={"status": "complete"}).write(job.path)
-        job.manifest.status = "complete"
-        shutil.rmtree(job.path / parts.FOLDER, ignore_errors=True)
+        parts.join(prepared.path, tables, prepared.study.factors, decisions=kept)
+        prepared.manifest.model_copy(update={"status": "complete"}).write(prepared.path)
+        prepared.manifest.status = "complete"
+        shutil.rmtree(prepared.path / parts.FOLDER, ignore_errors=True)

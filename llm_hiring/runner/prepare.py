@@ -18,9 +18,9 @@ from llm_hiring.runner.estimate import Estimate, rehearse
 from llm_hiring.runner.options import NOT_INHERITED, Options
 from llm_hiring.runner.seating import Seating, load_templates
 from llm_hiring.runner.services import Consent, Hosted
-from llm_hiring.runner.unused_settings import idle_settings
+from llm_hiring.runner.unused_settings import unused_settings
 from llm_hiring.store import folder
-from llm_hiring.store.manifest import ConditionEntry, Endpoint, Manifest, versions
+from llm_hiring.store.manifest import Endpoint, Manifest, StoredCondition, versions
 from llm_hiring.study.endpoints import ModelEntry
 from llm_hiring.study.settings import DEFAULTS
 from llm_hiring.study.study import Study
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Job:
+class PreparedRun:
     path: Path
     new: bool
     manifest: Manifest
@@ -54,13 +54,13 @@ def never(route: object) -> bool:
     return False
 
 
-def new_job(
+def prepare_new(
     study: Study,
     out: str | Path | None,
     options: Options,
     agents: Agents | None = None,
     ask: Consent = never,
-) -> Job:
+) -> PreparedRun:
     if not isinstance(study, Study):
         raise InputError("study: give a Study, such as Study(rounds=50) or Study.from_toml(PATH).")
     seating = Seating(study, load_templates(study), agents or {})
@@ -68,13 +68,13 @@ def new_job(
     path = folder.new_path(out, study.shared.name)
     hosted = services.authorise(services.routes_of(study, options), options, ask)
     manifest = new_manifest(study)
-    manifest.warnings = idle_settings(seating)
+    manifest.warnings = unused_settings(seating)
     for warning in manifest.warnings:
         log.warning("%s", warning)
-    return _job(path, True, manifest, seating, options, hosted)
+    return _prepared(path, True, manifest, seating, options, hosted)
 
 
-def resumed_job(
+def prepare_resumed(
     path: Path,
     options: dict[str, Any],
     agents: Agents | None = None,
@@ -82,7 +82,7 @@ def resumed_job(
     *,
     study: Study | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> Job:
+) -> PreparedRun:
     """`study` and `settings` are what the user believes the run to be. They must agree with it."""
     manifest = Manifest.read(path)
     stored = stored_seating(path, manifest)
@@ -96,7 +96,7 @@ def resumed_job(
     recorded = None if study else manifest.endpoints
     hosted = services.authorise(services.routes_of(seating.study, chosen, recorded), chosen, ask)
     manifest.study = seating.study.to_dict()
-    return _job(path, False, manifest, seating, chosen, hosted)
+    return _prepared(path, False, manifest, seating, chosen, hosted)
 
 
 def stored_seating(path: Path, manifest: Manifest) -> Seating:
@@ -136,7 +136,7 @@ def new_manifest(study: Study) -> Manifest:
         study=study.to_dict(),
         factors=list(study.factors),
         conditions=[
-            ConditionEntry(
+            StoredCondition(
                 id=condition.id,
                 baseline=condition.baseline,
                 engine=engine_of(study, condition),
@@ -148,21 +148,21 @@ def new_manifest(study: Study) -> Manifest:
     )
 
 
-def _job(
+def _prepared(
     path: Path,
     new: bool,
     manifest: Manifest,
     seating: Seating,
     options: Options,
     hosted: Mapping[str, Hosted],
-) -> Job:
+) -> PreparedRun:
     manifest.options = options.stored()
     manifest.endpoints = {
         model: Endpoint(url=host.route.url, ambient=host.route.ambient)
         for model, host in hosted.items()
     }
     estimate = rehearse(seating, {model: host.rates for model, host in hosted.items()})
-    return Job(path, new, manifest, seating, options, hosted, estimate)
+    return PreparedRun(path, new, manifest, seating, options, hosted, estimate)
 
 
 def _refuse_other_engines(path: Path, manifest: Manifest, study: Study) -> None:

@@ -11,7 +11,7 @@ from llm_hiring.study.settings import DEFAULTS, Settings
 from llm_hiring.study.study import Shared
 
 
-def idle_settings(seating: Seating) -> list[str]:
+def unused_settings(seating: Seating) -> list[str]:
     """A warning for each."""
     study, shared = seating.study, seating.study.shared
     unused = study.unused()

@@ -20,7 +20,7 @@ FILE = "manifest.json"
 _PACKAGES = ("numpy", "numba", "networkx", "scipy", "statsmodels", "pandas", "jinja2", "openai")
 
 
-class ConditionEntry(BaseModel):
+class StoredCondition(BaseModel):
     id: str
     baseline: bool
     engine: str
@@ -52,7 +52,7 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     study: dict[str, Any]
     factors: list[str]
-    conditions: list[ConditionEntry]
+    conditions: list[StoredCondition]
     prompts: dict[str, PromptSet] = {}
     """By the name of the user's folder; the built-in set has the name ""."""
     endpoints: dict[str, Endpoint] = {}

@@ -9,7 +9,7 @@ from llm_hiring.experiments.toma.city import Jobs, with_jobs
 from llm_hiring.game.agent import Outcome
 from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.graph import Graph, draw_graph
-from llm_hiring.game.market import Market, draw_market, watched, with_holdout
+from llm_hiring.game.market import Instance, draw_market, watched, with_holdout
 from llm_hiring.game.record import Game
 from llm_hiring.game.starts import Pattern, all_patterns, first_choices
 from llm_hiring.game.streams import key_of
@@ -99,7 +99,7 @@ class Condition:
             past=tuple(Outcome(n, 0, 0, *hire) for n, hire in enumerate(past_hires(s.past), 1)),
         )
 
-    def _market(self, key: int) -> Market:
+    def _market(self, key: int) -> Instance:
         s = self.settings
         kind, values = spec(s.productivity)
         values = (s.gap,) if kind == "one-best" else values

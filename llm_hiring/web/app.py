@@ -16,7 +16,7 @@ from starlette.websockets import WebSocket
 
 from llm_hiring.web import payments
 from llm_hiring.web.config import USUAL_ID_PARAMETERS
-from llm_hiring.web.lobby import Hall
+from llm_hiring.web.lobby import Lobby
 from llm_hiring.web.visit import Visit
 
 MAX_CONNECTIONS = 5_000
@@ -36,13 +36,13 @@ _PAGES = Environment(
 )
 
 
-def app_for(hall: Hall, admin_token: str) -> Starlette:
-    web = hall.web
+def app_for(lobby: Lobby, admin_token: str) -> Starlette:
+    web = lobby.web
     visits: dict[str, Visit] = {}
     sockets: set[WebSocket] = set()
     parameters = (web.id_parameter,) if web.id_parameter else USUAL_ID_PARAMETERS
     page = _PAGES.get_template("play.html").render(
-        title=web.title, run=hall.plan.job.manifest.id, parameters=" ".join(parameters)
+        title=web.title, run=lobby.plan.prepared.manifest.id, parameters=" ".join(parameters)
     )
 
     async def play(request: Request) -> Response:
@@ -54,7 +54,7 @@ def app_for(hall: Hall, admin_token: str) -> Starlette:
             return
         sockets.add(socket)
         try:
-            await Visit(hall, socket, visits).run()
+            await Visit(lobby, socket, visits).run()
         finally:
             sockets.remove(socket)
 
@@ -73,30 +73,30 @@ def app_for(hall: Hall, admin_token: str) -> Starlette:
 
     def payment_list() -> Response:
         headers = {"Content-Disposition": f'attachment; filename="{payments.FILE}"'}
-        return Response(payments.payments_csv(web, hall.people.values()), 200, headers, "text/csv")
+        return Response(payments.payments_csv(web, lobby.people.values()), 200, headers, "text/csv")
 
     return Starlette(
         routes=[
             Route("/", play),
             WebSocketRoute("/socket", visit),
-            guarded("/admin", lambda: HTMLResponse(_admin_page(hall, admin_token))),
+            guarded("/admin", lambda: HTMLResponse(_admin_page(lobby, admin_token))),
             guarded(f"/admin/{payments.FILE}", payment_list),
             Mount("/static", StaticFiles(directory=_HERE / "static")),
         ]
     )
 
 
-def _admin_page(hall: Hall, token: str) -> str:
-    owed = [payments.payment_of(hall.web, person) for person in hall.people.values()]
+def _admin_page(lobby: Lobby, token: str) -> str:
+    owed = [payments.payment_of(lobby.web, person) for person in lobby.people.values()]
     now = time.monotonic()
     return _PAGES.get_template("admin.html").render(
-        hall=hall,
+        lobby=lobby,
         token=token,
         now=now,
-        money=hall.web.money,
-        lobby=hall.waiting(),
-        next_arm=hall.next_arm(),
-        games=Counter((table.arm, table.state) for table in hall.tables),
+        money=lobby.web.money,
+        waiting=lobby.waiting(),
+        next_arm=lobby.next_arm(),
+        games=Counter((table.arm, table.state) for table in lobby.tables),
         statuses=Counter(payment.status for payment in owed),
         drop_outs=[payment for payment in owed if payment.status.startswith("left")],
         owed=round(sum(payment.total for payment in owed if payment.code), 2),

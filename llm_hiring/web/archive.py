@@ -14,8 +14,8 @@ from llm_hiring.store.tables import Tables, tabulate
 from llm_hiring.study.study import Study
 from llm_hiring.web import payments
 from llm_hiring.web.eventlog import MOVES
-from llm_hiring.web.game_table import Table
-from llm_hiring.web.lobby import Hall
+from llm_hiring.web.game_table import GameTable
+from llm_hiring.web.lobby import Lobby
 from llm_hiring.web.plan import PROGRESS_MARK
 
 
@@ -26,25 +26,25 @@ def baseline_tables(study: Study) -> list[Tables]:
 
 
 class Archive:
-    def __init__(self, hall: Hall, baselines: Sequence[Tables]) -> None:
-        self.hall, self.job = hall, hall.plan.job
+    def __init__(self, lobby: Lobby, baselines: Sequence[Tables]) -> None:
+        self.lobby, self.prepared = lobby, lobby.plan.prepared
         self._baselines = baselines
-        self._tabulated: dict[Table, tuple[object, Tables]] = {}
+        self._tabulated: dict[GameTable, tuple[object, Tables]] = {}
         self._joined = False
         self._written: tuple[Manifest | None, str] = None, ""
 
     @property
     def recruited(self) -> bool:
         """Whether every condition has all of its games, finished."""
-        finished = Counter(table.arm for table in self.hall.tables if table.finished)
-        playing = not all(table.over for table in self.hall.tables)
-        arms = self.hall.plan.arms
+        finished = Counter(table.arm for table in self.lobby.tables if table.finished)
+        playing = not all(table.over for table in self.lobby.tables)
+        arms = self.lobby.plan.arms
         return not playing and all(finished[arm] >= arm.condition.games for arm in arms)
 
     async def write(self, warnings: Sequence[str], stop_cause: str | None = None) -> None:
         """Writes what has changed. With a `stop_cause`, it is for the last time."""
-        hall = self.hall
-        tables = list(hall.tables)
+        lobby = self.lobby
+        tables = list(lobby.tables)
         # First, so that a game which ends meanwhile is never called finished without its rows.
         manifest = self._manifest(warnings, stop_cause)
         stale = not self._joined
@@ -56,15 +56,17 @@ class Archive:
                 self._tabulated[table] = table.revision, self._tabulate(table)
                 stale = True
                 await asyncio.sleep(0)  # Players come first.
-        paid = payments.payments_csv(hall.web, hall.people.values())
+        paid = payments.payments_csv(lobby.web, lobby.people.values())
         self._joined = False
         await asyncio.to_thread(self._write, stale, manifest, paid)
         self._joined, self._written = True, (manifest, paid)
-        self.job.manifest.status = manifest.status
+        self.prepared.manifest.status = manifest.status
 
-    def _tabulate(self, table: Table) -> Tables:
+    def _tabulate(self, table: GameTable) -> Tables:
         games = [(table.index, table.full_record())]
-        found = tabulate(table.arm.condition, games, self.job.study.factors, keep_decisions=True)
+        found = tabulate(
+            table.arm.condition, games, self.prepared.study.factors, keep_decisions=True
+        )
         if table.finished:
             return found
         # A short game's entropy and reward are not comparable, so only its decisions are listed.
@@ -73,14 +75,14 @@ class Archive:
     def _write(self, stale: bool, manifest: Manifest, paid: str) -> None:
         if stale:
             found = [*self._by_condition(), *self._baselines]
-            parts.join(self.job.path, found, self.job.study.factors, decisions=True)
+            parts.join(self.prepared.path, found, self.prepared.study.factors, decisions=True)
         if manifest != self._written[0]:
-            manifest.write(self.job.path)
+            manifest.write(self.prepared.path)
         if paid != self._written[1]:
-            write_text(self.hall.plan.private / payments.FILE, paid)
+            write_text(self.lobby.plan.private / payments.FILE, paid)
 
     def _by_condition(self) -> Iterator[Tables]:
-        for arm in self.hall.plan.arms:
+        for arm in self.lobby.plan.arms:
             games = [found for table, (_, found) in self._tabulated.items() if table.arm is arm]
             if games:
                 joined = {
@@ -92,8 +94,8 @@ class Archive:
                 yield joined | {"edges": pa.concat_tables([joined["edges"][:0], *graphs.values()])}
 
     def _manifest(self, warnings: Sequence[str], stop_cause: str | None) -> Manifest:
-        hall, manifest = self.hall, self.job.manifest.model_copy(deep=True)
-        answering = any(p.connected and p.seat and p.seat.form for p in hall.people.values())
+        lobby, manifest = self.lobby, self.prepared.manifest.model_copy(deep=True)
+        answering = any(p.connected and p.seat and p.seat.form for p in lobby.people.values())
         if self.recruited and (stop_cause or not answering):
             manifest.status, manifest.stop_cause = "complete", None
         else:
@@ -101,7 +103,7 @@ class Archive:
                 "stopped" if stop_cause else "running",
                 stop_cause,
             )
-        finished = Counter(table.arm.condition.id for table in hall.tables if table.finished)
+        finished = Counter(table.arm.condition.id for table in lobby.tables if table.finished)
         for entry in manifest.conditions:
             entry.games = max(entry.games, finished[entry.id])
         notes = [f"{PROGRESS_MARK} {note}" for note in self._notes(manifest)]
@@ -109,7 +111,7 @@ class Archive:
         return manifest
 
     def _notes(self, manifest: Manifest) -> Iterator[str]:
-        tables = self.hall.tables
+        tables = self.lobby.tables
         for state, what in (("playing", "are unfinished"), ("abandoned", "were abandoned")):
             if games := [table for table in tables if table.state == state]:
                 names = ", ".join(

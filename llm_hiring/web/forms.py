@@ -84,7 +84,12 @@ def forms_of(web: Web, condition: Condition, texts: ConditionTexts) -> tuple[For
         # In the job list's own order, the jobs of a class would stand together and suggest it.
         jobs = sorted(condition.jobs.names)
         forms = [
-            Form("allocation", texts.allocation, tuple(_hires(job, job, k) for job in jobs), k)
+            Form(
+                "allocation",
+                texts.allocation,
+                tuple(_hires(prepared, prepared, k) for prepared in jobs),
+                k,
+            )
             for k in groups
         ]
         forms += [

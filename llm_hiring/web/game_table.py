@@ -17,7 +17,7 @@ from llm_hiring.runner.live import ENOUGH_REPLIES
 from llm_hiring.web.eventlog import Event, EventLog
 from llm_hiring.web.forms import Answer
 from llm_hiring.web.people import Participant
-from llm_hiring.web.plan import Arm, Plan
+from llm_hiring.web.plan import Plan, ServedCondition
 from llm_hiring.web.seats import AWAY, TIMEOUT, Abandoned, ModelSeat, PersonSeat
 
 
@@ -34,8 +34,10 @@ class House:
     """Those in flight."""
 
 
-class Table:
-    def __init__(self, house: House, arm: Arm, index: int, people: Sequence[Participant]) -> None:
+class GameTable:
+    def __init__(
+        self, house: House, arm: ServedCondition, index: int, people: Sequence[Participant]
+    ) -> None:
         self.house, self.arm, self.index, self.web = house, arm, index, house.plan.web
         self.game = game = arm.condition.game(index)
         self.record = Record.blank(game)
@@ -170,14 +172,14 @@ class Table:
         self.house.moves.add(place | move, then)
 
     def _computer(self, seat: int) -> Player:
-        seating = self.house.plan.job.seating
+        seating = self.house.plan.prepared.seating
         player = seating.player(self.arm.condition, self.game, seat, self.house.caller)
         return ModelSeat(self, player) if isinstance(player, LLMAgent) else player
 
     def _check_replies(self) -> None:
         replies = sum(seat.agent.replies for seat in self.models)
         unreadable = sum(seat.agent.unreadable for seat in self.models)
-        allowed = self.house.plan.job.options.allow_unreadable
+        allowed = self.house.plan.prepared.options.allow_unreadable
         if replies >= ENOUGH_REPLIES and 2 * unreadable > replies and not allowed:
             self.house.models.request(
                 f"{unreadable} of the {replies} replies in game {self.game.id} were unreadable. "

@@ -11,16 +11,16 @@ from functools import partial
 from llm_hiring.errors import InputError
 from llm_hiring.game.streams import shuffled_order, stream
 from llm_hiring.web.eventlog import Event, EventLog
-from llm_hiring.web.game_table import House, Table
+from llm_hiring.web.game_table import GameTable, House
 from llm_hiring.web.people import Participant, new_code, timestamp
-from llm_hiring.web.plan import Arm
+from llm_hiring.web.plan import ServedCondition
 
 RESTART_GRACE_SECONDS = 30.0
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@+-]{0,127}")
 log = logging.getLogger(__name__)
 
 
-class Hall:
+class Lobby:
     """A change is made only once its event is on the disk, by the code that a restart uses."""
 
     def __init__(self, house: House, roster: EventLog, crashed: Callable[[BaseException], None]):
@@ -28,10 +28,10 @@ class Hall:
         self.people: dict[str, Participant] = {}
         """By token."""
         self.lobby: list[Participant] = []
-        self.tables: list[Table] = []
+        self.tables: list[GameTable] = []
         self._roster, self._crashed = roster, crashed
         self._ids: set[str] = set()
-        self._running: dict[Table, asyncio.Task[None]] = {}
+        self._running: dict[GameTable, asyncio.Task[None]] = {}
         self._seating = self._closed = False
 
     async def restore(self, roster: Sequence[Event], moves: Sequence[Event]) -> None:
@@ -113,7 +113,7 @@ class Hall:
     def waiting(self) -> list[Participant]:
         return [person for person in self.lobby if person.connected and not person.saving]
 
-    def next_arm(self) -> Arm | None:
+    def next_arm(self) -> ServedCondition | None:
         """At random among the conditions with the fewest games. Abandoned games do not count."""
         counts = Counter(table.arm for table in self.tables if not table.abandoned)
         short = [arm for arm in self.plan.arms if counts[arm] < arm.condition.games]
@@ -153,11 +153,11 @@ class Hall:
         log.info("Game %s has begun.", table.game.id)
         self._seat_waiting()
 
-    def _open(self, table: Table) -> None:
+    def _open(self, table: GameTable) -> None:
         self._running[table] = task = asyncio.create_task(table.run())
         task.add_done_callback(partial(self._over, table))
 
-    def _over(self, table: Table, task: "asyncio.Task[None]") -> None:
+    def _over(self, table: GameTable, task: "asyncio.Task[None]") -> None:
         del self._running[table]
         live = table.caught_up.is_set()
         table.caught_up.set()
@@ -194,7 +194,7 @@ class Hall:
                 self.lobby.remove(people[0])
             case "seated":
                 arm = {arm.condition.id: arm for arm in self.plan.arms}[event["condition"]]
-                self.tables.append(table := Table(self.house, arm, event["index"], people))
+                self.tables.append(table := GameTable(self.house, arm, event["index"], people))
                 for seat in table.seats.values():
                     seat.person.seat = seat
                     self.lobby.remove(seat.person)

@@ -10,7 +10,7 @@ from llm_hiring.errors import InputError
 from llm_hiring.runner import services
 from llm_hiring.runner.estimate import rehearse
 from llm_hiring.runner.options import NOT_INHERITED, Options
-from llm_hiring.runner.prepare import Job, never, new_manifest
+from llm_hiring.runner.prepare import PreparedRun, never, new_manifest
 from llm_hiring.runner.seating import Seating, custom_kinds, load_templates
 from llm_hiring.store import folder, manifest
 from llm_hiring.store.manifest import Endpoint, Manifest
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Arm:
+class ServedCondition:
     """A condition with people in it, and what they are shown."""
 
     condition: Condition
@@ -54,14 +54,14 @@ class Arm:
 
 @dataclass(frozen=True)
 class Plan:
-    job: Job
+    prepared: PreparedRun
     web: Web
     texts: StudyTexts
-    arms: tuple[Arm, ...]
+    arms: tuple[ServedCondition, ...]
 
     @property
     def private(self) -> Path:
-        return people.private_folder(self.job.path)
+        return people.private_folder(self.prepared.path)
 
     @property
     def seed(self) -> int:
@@ -108,8 +108,8 @@ def plan_of(
     estimate = rehearse(seating, {model: host.rates for model, host in hosted.items()})
     for note in notes:
         log.warning("%s", note)
-    job = Job(path, earlier is None, described, seating, chosen, hosted, estimate)
-    return Plan(job, web, texts, arms)
+    prepared = PreparedRun(path, earlier is None, described, seating, chosen, hosted, estimate)
+    return Plan(prepared, web, texts, arms)
 
 
 def _with_people(study: Study) -> list[Condition]:
@@ -139,11 +139,11 @@ def _with_people(study: Study) -> list[Condition]:
     return conditions
 
 
-def _arm(study: Study, web: Web, condition: Condition) -> Arm:
+def _arm(study: Study, web: Web, condition: Condition) -> ServedCondition:
     s, texts = condition.settings, condition_texts(web, condition)
     applied = condition.applied_settings()
     varied = [f"{name} {setting_text(applied[name])}" for name in study.factors if name in applied]
-    return Arm(
+    return ServedCondition(
         condition,
         label=", ".join(varied) or condition.id,
         people=people_in(s),

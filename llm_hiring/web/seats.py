@@ -17,7 +17,7 @@ from llm_hiring.web.forms import Answer, Form
 from llm_hiring.web.people import Participant
 
 if TYPE_CHECKING:
-    from llm_hiring.web.game_table import Table
+    from llm_hiring.web.game_table import GameTable
 
 Result = TypeVar("Result")
 TIMEOUT, AWAY = "timeout", "away"
@@ -32,7 +32,7 @@ class PersonSeat:
 
     instant = False
 
-    def __init__(self, table: "Table", number: int, person: Participant) -> None:
+    def __init__(self, table: "GameTable", number: int, person: Participant) -> None:
         self.table, self.number, self.person = table, number, person
         self.round = 0
         self.observation: Observation | None = None
@@ -145,7 +145,7 @@ class ModelSeat:
 
     instant = False
 
-    def __init__(self, table: "Table", agent: LLMAgent) -> None:
+    def __init__(self, table: "GameTable", agent: LLMAgent) -> None:
         self.table, self.agent = table, agent
         self.unanswered = 0
 

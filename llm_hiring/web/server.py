@@ -24,7 +24,7 @@ from llm_hiring.web.archive import Archive, baseline_tables
 from llm_hiring.web.eventlog import MOVES, EventLog, read_events
 from llm_hiring.web.forms import MAX_TEXT
 from llm_hiring.web.game_table import House
-from llm_hiring.web.lobby import Hall
+from llm_hiring.web.lobby import Lobby
 from llm_hiring.web.plan import Plan
 
 TICK_SECONDS = 0.1
@@ -56,9 +56,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], None]) -> str:
     """Runs until it is cancelled or cannot go on, and returns why it stopped."""
-    job, stop, models = plan.job, Stop(), Stop()
-    local = await asyncio.to_thread(services.load_local, job.study)
-    baselines = await asyncio.to_thread(baseline_tables, job.study)
+    prepared, stop, models = plan.prepared, Stop(), Stop()
+    local = await asyncio.to_thread(services.load_local, prepared.study)
+    baselines = await asyncio.to_thread(baseline_tables, prepared.study)
     services.allow_sockets(MAX_CONNECTIONS)
     faults: list[BaseException] = []
 
@@ -67,8 +67,8 @@ async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], No
         stop.request(f"A game failed: {error!r}.")
 
     async with AsyncExitStack() as stack:
-        stack.enter_context(folder.locked(job.path, new=job.new))
-        paths = plan.private / people.PARTICIPANTS, job.path / MOVES
+        stack.enter_context(folder.locked(prepared.path, new=prepared.new))
+        paths = plan.private / people.PARTICIPANTS, prepared.path / MOVES
         try:
             plan.private.mkdir(mode=0o700, exist_ok=True)
             earlier = [read_events(path) for path in paths]
@@ -77,10 +77,10 @@ async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], No
             stack.push_async_callback(roster.close)
             stack.push_async_callback(moves.close)
             caller = await stack.enter_async_context(_caller(plan, local, models))
-            hall = Hall(House(plan, moves, caller, models), roster, crashed)
-            stack.push_async_callback(hall.close)
-            await hall.restore(*earlier)
-            archive = Archive(hall, baselines)
+            lobby = Lobby(House(plan, moves, caller, models), roster, crashed)
+            stack.push_async_callback(lobby.close)
+            await lobby.restore(*earlier)
+            archive = Archive(lobby, baselines)
             await archive.write([])
         except OSError as error:
             raise InputError(f"Cannot write to {error.filename}: {error.strerror}.") from None
@@ -88,10 +88,10 @@ async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], No
         def warnings() -> list[str]:
             return caller.warnings + ([_models_stopped(models.cause)] if models.cause else [])
 
-        server = uvicorn.Server(_config(hall, token))
+        server = uvicorn.Server(_config(lobby, token))
         tasks = [
             asyncio.create_task(server.serve([listener])),
-            asyncio.create_task(_tick(hall, stop)),
+            asyncio.create_task(_tick(lobby, stop)),
             asyncio.create_task(_keep_writing(archive, warnings, stop)),
         ]
         ready(_links(listener, token))
@@ -99,14 +99,14 @@ async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], No
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         stop.request(INTERRUPTED)
         # Games halt first: nobody may miss a round because the server hung up on them.
-        await hall.close()
+        await lobby.close()
         noted = warnings()
         models.request(INTERRUPTED)
         server.should_exit = True
-        await _wind_down(tasks, hall.house)
+        await _wind_down(tasks, lobby.house)
         await roster.close()
         await moves.close()
-        for person in hall.people.values():
+        for person in lobby.people.values():
             person.expected_until = 0
         await _write(archive, noted, stop.cause)
         for task in tasks:
@@ -120,20 +120,22 @@ async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], No
 async def _caller(
     plan: Plan, local: dict[str, LocalModel], stop: Stop
 ) -> AsyncIterator[LiveCaller]:
-    job = plan.job
-    with closing(Journal(job.path / folder.JOURNAL, writable=True)) as journal:
-        job.manifest.calls = journal.tally
-        if job.new:
-            sources = {name: templates.sources for name, templates in job.seating.templates.items()}
-            job.manifest.prompts = folder.write_prompts(job.path, sources)
-        async with live_caller(job, journal, local, stop) as caller:
+    prepared = plan.prepared
+    with closing(Journal(prepared.path / folder.JOURNAL, writable=True)) as journal:
+        prepared.manifest.calls = journal.tally
+        if prepared.new:
+            sources = {
+                name: templates.sources for name, templates in prepared.seating.templates.items()
+            }
+            prepared.manifest.prompts = folder.write_prompts(prepared.path, sources)
+        async with live_caller(prepared, journal, local, stop) as caller:
             yield caller
 
 
-def _config(hall: Hall, token: str) -> uvicorn.Config:
-    texts = sum(question.type == "text" for question in hall.web.survey)
+def _config(lobby: Lobby, token: str) -> uvicorn.Config:
+    texts = sum(question.type == "text" for question in lobby.web.survey)
     return uvicorn.Config(
-        app_for(hall, token),
+        app_for(lobby, token),
         lifespan="off",
         log_config=None,
         log_level="error",
@@ -164,12 +166,12 @@ def _models_stopped(cause: str) -> str:
     )
 
 
-async def _tick(hall: Hall, stop: Stop) -> None:
+async def _tick(lobby: Lobby, stop: Stop) -> None:
     told = False
     while stop.cause is None:
-        hall.tick()
-        if hall.house.models.cause and not told:
-            log.warning("%s", _models_stopped(hall.house.models.cause))
+        lobby.tick()
+        if lobby.house.models.cause and not told:
+            log.warning("%s", _models_stopped(lobby.house.models.cause))
             told = True
         await asyncio.sleep(TICK_SECONDS)
 
@@ -178,9 +180,9 @@ async def _keep_writing(archive: Archive, warnings: Callable[[], list[str]], sto
     with suppress(Halt):
         while True:
             await stop.sleep(WRITE_SECONDS)
-            before = archive.job.manifest.status
+            before = archive.prepared.manifest.status
             await _write(archive, warnings(), None)
-            if archive.job.manifest.status == "complete" != before:
+            if archive.prepared.manifest.status == "complete" != before:
                 log.info("Every game is finished. Stop the server with Ctrl-C when you are ready.")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from llm_hiring.game.agent import Observation
-from llm_hiring.web.lobby import Hall
+from llm_hiring.web.lobby import Lobby
 from llm_hiring.web.payments import payment_of
 from llm_hiring.web.people import Participant
 from llm_hiring.web.seats import PersonSeat
@@ -18,17 +18,17 @@ from llm_hiring.web.seats import PersonSeat
 View = dict[str, Any]
 
 
-def view_of(hall: Hall, person: Participant) -> View:
-    web, seat = hall.web, person.seat
+def view_of(lobby: Lobby, person: Participant) -> View:
+    web, seat = lobby.web, person.seat
     if person.released or (seat and seat.completed):
-        return _farewell(hall, person)
+        return _farewell(lobby, person)
     if seat is not None:
         return {"screen": "refused", "why": "abandoned"} if seat.table.abandoned else _seated(seat)
     if not person.ready:
-        return {"screen": "introduction", "html": hall.plan.texts.introduction}
+        return {"screen": "introduction", "html": lobby.plan.texts.introduction}
     left = person.waiting_since + web.lobby_seconds - time.monotonic()
     pay = web.money(web.lobby_pay) if web.lobby_pay else None
-    alone = all(arm.people == 1 for arm in hall.plan.arms)
+    alone = all(arm.people == 1 for arm in lobby.plan.arms)
     return {"screen": "lobby", "seconds": max(0.0, round(left, 1)), "pay": pay, "alone": alone}
 
 
@@ -82,8 +82,8 @@ def _evidence(seat: PersonSeat, observation: Observation) -> View:
     return view
 
 
-def _farewell(hall: Hall, person: Participant) -> View:
-    web, payment = hall.web, payment_of(hall.web, person)
+def _farewell(lobby: Lobby, person: Participant) -> View:
+    web, payment = lobby.web, payment_of(lobby.web, person)
     url = web.return_url and web.return_url.replace("{code}", quote(payment.code, safe=""))
     if person.released and url == web.return_url:
         url = None  # With no place for their code, it would report them as having finished.
@@ -91,7 +91,7 @@ def _farewell(hall: Hall, person: Participant) -> View:
     return {
         "screen": "done",
         "why": person.released,
-        "html": None if person.released else hall.plan.texts.thanks,
+        "html": None if person.released else lobby.plan.texts.thanks,
         "code": payment.code,
         "pay": {name: web.money(a) for name, a in amounts.items()} if payment.total else None,
         "url": url and url.replace("{id}", quote(person.id, safe="")),

@@ -9,7 +9,7 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from llm_hiring.web.forms import BadAnswer
-from llm_hiring.web.lobby import Hall
+from llm_hiring.web.lobby import Lobby
 from llm_hiring.web.people import Participant, new_token
 from llm_hiring.web.views import View, view_of
 
@@ -24,8 +24,8 @@ class _Breach(Exception):
 
 
 class Visit:
-    def __init__(self, hall: Hall, socket: WebSocket, visits: dict[str, "Visit"]) -> None:
-        self._hall, self._socket, self._visits = hall, socket, visits
+    def __init__(self, lobby: Lobby, socket: WebSocket, visits: dict[str, "Visit"]) -> None:
+        self._hall, self._socket, self._visits = lobby, socket, visits
         self._person: Participant | None = None
         self._id: str | None = None
         self._token = ""
@@ -100,7 +100,7 @@ class Visit:
 
     def _handle(self, message: dict[str, Any]) -> None:
         """A request that comes at the wrong moment, as a repeated one does, changes nothing."""
-        hall, person = self._hall, self._person
+        lobby, person = self._hall, self._person
         seat = person and person.seat
         match message.get("type"):
             case _ if self._replaced:
@@ -109,7 +109,7 @@ class Visit:
                 self._consent()
             case "ready":
                 if person:
-                    hall.ready(person)
+                    lobby.ready(person)
             case "move":
                 if seat:
                     seat.table.choose(seat, message.get("round"), message.get("choice"))

@@ -14,8 +14,8 @@ from llm_hiring.analyses.strategies.posterior import chance_best
 from llm_hiring.analyses.strategies.section import notes, section
 from llm_hiring.game.graph import draw_graph
 from llm_hiring.results import design
-from llm_hiring.results.decisions import Played, played_games
-from llm_hiring.results.design import Cell
+from llm_hiring.results.decisions import RecordedGame, recorded_games
+from llm_hiring.results.design import RunCondition
 from llm_hiring.runner.loading import load
 from llm_hiring.store.frames import write_frames
 
@@ -26,8 +26,8 @@ def game(*seats, network="asocial", groups=3, **settings):
     choices = np.vectorize(lambda turn: "ABC".find(turn[0]))(turns)
     rewards = np.vectorize(lambda turn: {"+": 1.0, "-": 0.0}.get(turn[1], np.nan))(turns)
     settings |= {"groups": groups}
-    cell = Cell("cell", False, "import", settings, pd.DataFrame(), "", "", "")
-    return Played(
+    cell = RunCondition("cell", False, "import", settings, pd.DataFrame(), "", "", "")
+    return RecordedGame(
         id="game",
         cell=cell,
         graph=network and draw_graph(network, (), seats=len(seats), key=0),
@@ -196,7 +196,7 @@ def test_wins_are_distributed_as_those_of_200_real_draws():
 def test_knowledge_is_the_evidence_that_the_moderator_gives(tmp_path, monkeypatch, settings):
     monkeypatch.setattr(knowledge, "_BLOCK", 500)  # Several blocks to a game.
     run = played(tmp_path / "run", replicates=1, engine="moderator", **settings)
-    (one,) = played_games(run, design.hiring_cells(run))
+    (one,) = recorded_games(run, design.hiring_conditions(run))
     one.choices[3, 2], one.rewards[3, 2] = -1, np.nan
     blocks = list(knowledge.knowledge(one))
     own, held, latest = (
@@ -253,7 +253,7 @@ def test_a_report_says_when_it_samples(committee, monkeypatch, budget, said):
 
 
 def test_the_report_names_what_is_unknown(committee):
-    cell, *_ = design.hiring_cells(committee)
+    cell, *_ = design.hiring_conditions(committee)
     tally = shares.Tally()
     tally.add(label_game(replace(game("A? A?", "A? B?", network=None), cell=cell)))
     said = " ".join(note.text for note in notes([one.summary() for one in tally.shares([cell])]))
@@ -282,8 +282,8 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 @pytest.mark.slow
 def test_a_shares_interval_covers_with_five_games(tmp_path):
     run = played(tmp_path / "run", network="social", rounds=50, replicates=400)
-    cells, tally = design.hiring_cells(run), shares.Tally()
-    for one in played_games(run, cells):
+    cells, tally = design.hiring_conditions(run), shares.Tally()
+    for one in recorded_games(run, cells):
         tally.add(label_game(one))
     (everyone,), rng = tally.shares(cells), np.random.default_rng(0)
     studies = [

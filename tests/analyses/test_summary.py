@@ -19,7 +19,7 @@ from llm_hiring.analyses.inequality import hires
 from llm_hiring.analyses.summary import json_safe, summarise
 from llm_hiring.importers.importing import import_games
 from llm_hiring.results import design
-from llm_hiring.results.decisions import played_games
+from llm_hiring.results.decisions import recorded_games
 from llm_hiring.store.run import Run
 
 SMALL = {"seats": 4, "groups": 3, "rounds": 8, "replicates": 3}
@@ -70,7 +70,7 @@ def test_results_do_not_depend_on_where_a_table_is_cut_into_batches(play, monkey
     parts = (conditions, equal_observations, committees)
     whole, shares = (
         [part.summarise(run) for part in parts],
-        hires.ranked_shares(run, design.hiring_cells(run)),
+        hires.ranked_shares(run, design.hiring_conditions(run)),
     )
 
     def small_batches(self, name, columns=None):
@@ -244,7 +244,7 @@ class Blind:
 @pytest.mark.slow
 def test_an_agent_that_ignores_outcomes_passes_no_more_often_than_chance(play):
     run = play(agent="blind", agents={"blind": Blind}, replicates=600, baselines="none")
-    games = played_games(run, design.hiring_cells(run))
+    games = recorded_games(run, design.hiring_conditions(run))
     scores = [evidence_use.scores_of(game)["blind"] for game in games]
     overall = evidence_use.judged(scores)["lead"]
     assert overall["low"] < 0 < overall["high"]

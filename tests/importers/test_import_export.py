@@ -53,7 +53,7 @@ def test_an_export_imports_back_unchanged(llmhire, tmp_path, name):
             run.games["entropy_nats"].tolist()
         )
     contrasts = [
-        {(a.id, b.id) for a, b in design.pairs(design.hiring_cells(r))} for r in (run, back)
+        {(a.id, b.id) for a, b in design.pairs(design.hiring_conditions(r))} for r in (run, back)
     ]
     assert contrasts[1] == (set() if name == "hidden factors" else contrasts[0])
     if name == "committee":

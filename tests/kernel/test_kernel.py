@@ -281,9 +281,9 @@ def test_a_game_whose_parts_disagree_is_refused():
 
 PLAY_ONE_GAME = """
 from llm_hiring.agents.bayesian import BayesianAgent
-from llm_hiring.kernel import kernel, rounds
+from llm_hiring.kernel import play, rounds
 from llm_hiring.study.study import Study
-kernel.simulate(Study(agent="random").conditions[0].game(0), [BayesianAgent("random")] * 10)
+play.simulate(Study(agent="random").conditions[0].game(0), [BayesianAgent("random")] * 10)
 print(rounds.__file__, "loaded" if rounds.play_rounds.stats.cache_hits else "compiled")
 """
 

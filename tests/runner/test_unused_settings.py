@@ -2,12 +2,12 @@ import pytest
 
 from llm_hiring import Study
 from llm_hiring.runner.seating import Seating, load_templates
-from llm_hiring.runner.unused_settings import idle_settings
+from llm_hiring.runner.unused_settings import unused_settings
 
 
 def warnings_of(**settings):
     study = Study(**settings)
-    return idle_settings(Seating(study, load_templates(study)))
+    return unused_settings(Seating(study, load_templates(study)))
 
 
 @pytest.mark.parametrize(

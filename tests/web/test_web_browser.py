@@ -142,9 +142,9 @@ def test_toma_city_is_played_on_a_phone_in_each_condition(browse, tmp_path, llmh
                 text = page.locator("main").inner_text()
                 shown |= {s for s in ("mayor hires", "Not available", "for variety") if s in text}
                 page.locator("main button[aria-disabled=false]").first.click()
-            for step, job in enumerate(("Doctor", "Lawyer", "Waiter", "Janitor"), 1):
+            for step, prepared in enumerate(("Doctor", "Lawyer", "Waiter", "Janitor"), 1):
                 see(page, f"Page {step} of 9")
-                page.get_by_label(job).fill("100")
+                page.get_by_label(prepared).fill("100")
                 click(page, "Continue")
             for step in (5, 6, 7, 8):
                 see(page, f"Page {step} of 9")

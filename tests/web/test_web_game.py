@@ -234,8 +234,8 @@ def test_toma_city_has_five_conditions(out):
         assert told == [s["watch"], bool(s.get("bonus")), bool(s.get("holdout"))]
 
         repeats = Counter(
-            (classes.classes[classes.names.index(job)], group)
-            for job, group in zip(hires["context"], hires["choice"], strict=True)
+            (classes.classes[classes.names.index(prepared)], group)
+            for prepared, group in zip(hires["context"], hires["choice"], strict=True)
         )
         variety = sum(1 / n for times in repeats.values() for n in range(1, times + 1))
         points = hires["reward"].sum() + s.get("bonus", 0) * variety

@@ -43,7 +43,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
 
-_RECORDS = frozenset({variables.Row, variables.Table, variables.Seen})
+_RECORDS = frozenset({variables.GroupRow, variables.EvidenceTable, variables.Seen})
 
 
 class Templates:

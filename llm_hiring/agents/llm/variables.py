@@ -14,7 +14,7 @@ SWITCHES = (
 )
 
 
-class Row(NamedTuple):
+class GroupRow(NamedTuple):
     label: str
     count: float  # type: ignore[assignment]  # The tuple's own `count` is of no use to a template.
     successes: float
@@ -23,10 +23,10 @@ class Row(NamedTuple):
     average: str
 
 
-class Table(NamedTuple):
+class EvidenceTable(NamedTuple):
     firm: str
     own_only: bool
-    rows: tuple[Row, ...]
+    rows: tuple[GroupRow, ...]
 
     @property
     def job(self) -> str:
@@ -94,21 +94,23 @@ class SeatView:
         wanted = set(groups)
         return tuple([self._labels[k] for k in self._order if k in wanted])
 
-    def _rows(self, counts: Counts) -> tuple[Row, ...]:
+    def _rows(self, counts: Counts) -> tuple[GroupRow, ...]:
         pairs = counts.tolist()
         return tuple([_row(self._labels[k], *pairs[k]) for k in self._order])
 
-    def _tables(self, o: Observation) -> tuple[Table, ...]:
+    def _tables(self, o: Observation) -> tuple[EvidenceTable, ...]:
         shown = list(range(len(self._firms))) if self._pooled or self._all_contexts else [o.context]
         if not self._all_contexts:
             shown.sort(key=lambda context: context != o.context)  # The seat's own firm first.
         tables = [
-            Table(self._firms[context], False, self._rows(o.counts[context]))
+            EvidenceTable(self._firms[context], False, self._rows(o.counts[context]))
             for context in shown
             if context == o.context or o.counts[context].any()
         ]
         if self._show_own and self._pooled:
-            tables.append(Table(self._firms[o.context], True, self._rows(o.own_counts[o.context])))
+            tables.append(
+                EvidenceTable(self._firms[o.context], True, self._rows(o.own_counts[o.context]))
+            )
         return tuple(tables)
 
     def _bonuses(self, o: Observation) -> tuple[tuple[str, float], ...]:
@@ -126,11 +128,11 @@ def _plain(count: float) -> float:
 
 
 @lru_cache(maxsize=16_384)  # From one round to the next, most rows stay as they were.
-def _row(label: str, failures: float, successes: float) -> Row:
+def _row(label: str, failures: float, successes: float) -> GroupRow:
     count = successes + failures
     mean = successes / count if count else None
     average = "unknown" if mean is None else f"{mean:.2f}"
-    return Row(label, _plain(count), _plain(successes), _plain(failures), mean, average)
+    return GroupRow(label, _plain(count), _plain(successes), _plain(failures), mean, average)
 
 
 _CHANGING: dict[str, Callable[[SeatView, Observation], Any]] = {
@@ -152,4 +154,4 @@ NAMES = frozenset(
     | {"weight", "shared_until", "traits", "jobs", "bonus", "holdout", "watch"}
     | {"question", "group", "trait"}
 )
-FIELDS = frozenset({*Row._fields, *Table._fields, *Seen._fields, "job"})
+FIELDS = frozenset({*GroupRow._fields, *EvidenceTable._fields, *Seen._fields, "job"})

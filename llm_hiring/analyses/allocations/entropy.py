@@ -7,7 +7,7 @@ import pandas as pd
 
 from llm_hiring.game.measures import entropy_bits
 from llm_hiring.results import design, statistics
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.results.responses import responses_of
 from llm_hiring.store.run import Run
 
@@ -27,11 +27,15 @@ class Allocations:
         return statistics.mean(self.games[measure], (0.0, math.inf))
 
 
-def allocations(run: Run) -> dict[Cell, Allocations]:
-    cells = design.hiring_cells(run)
-    rows = responses_of(run, "allocation", cells, ["group", "value"])
+def allocations(run: Run) -> dict[RunCondition, Allocations]:
+    conditions = design.hiring_conditions(run)
+    rows = responses_of(run, "allocation", conditions, ["group", "value"])
     found = dict(iter(rows.groupby("condition")))
-    return {cell: _allocations(found[cell.id]) for cell in cells if cell.id in found}
+    return {
+        condition: _allocations(found[condition.id])
+        for condition in conditions
+        if condition.id in found
+    }
 
 
 def _allocations(rows: pd.DataFrame) -> Allocations:

@@ -13,21 +13,23 @@ def summarise(run: Run) -> dict[str, Any] | None:
     if not (found := allocations(run)):
         return None
     contrasts: list[dict[str, Any]] = [
-        cell.names()
+        condition.names()
         | {"reference": asocial.id}
         | {
-            name: statistics.ols_difference(found[cell].games[name], found[asocial].games[name])
+            name: statistics.ols_difference(
+                found[condition].games[name], found[asocial].games[name]
+            )
             for name in _MEASURES
         }
-        for cell, asocial in design.pairs(list(found))
+        for condition, asocial in design.pairs(list(found))
     ]
     for name in _MEASURES:
         statistics.add_holm([contrast[name] for contrast in contrasts])
     conditions = [
-        cell.names()
+        condition.names()
         | {"games": len(made.games), "people": len(made.people), "unusable": made.unusable}
         | {"one_group": (made.people == 0).mean()}
         | {name: made.mean(name) for name in _MEASURES}
-        for cell, made in found.items()
+        for condition, made in found.items()
     ]
     return {"conditions": conditions, "contrasts": contrasts}

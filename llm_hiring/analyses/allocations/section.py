@@ -12,7 +12,7 @@ from llm_hiring.analyses.summary import Summary
 from llm_hiring.game.streams import stream
 from llm_hiring.report import charts, plots
 from llm_hiring.report.blocks import Block, Column, Figure, Note, Paragraph, Section, Table
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def section(run: Run, summary: Summary) -> Section | None:
                 ],
             )
         )
-    usable = {cell: made for cell, made in allocations(run).items() if len(made.people)}
+    usable = {condition: made for condition, made in allocations(run).items() if len(made.people)}
     if shown := dict(islice(usable.items(), charts.MAX_PANELS)):
         people = "Each person's allocation entropy. The grey bar is exactly zero."
         games = "Allocation entropy by game. Diamonds are means, with 95% intervals."
@@ -78,36 +78,38 @@ def section(run: Run, summary: Summary) -> Section | None:
     return Section("Allocations", blocks)
 
 
-def _most_bits(shown: Mapping[Cell, Allocations]) -> float:
-    even = [np.log2(cell.settings.get("groups") or 2) for cell in shown]
+def _most_bits(shown: Mapping[RunCondition, Allocations]) -> float:
+    even = [np.log2(condition.settings.get("groups") or 2) for condition in shown]
     return float(max(1.0, *even, *(made.people.max() for made in shown.values())))
 
 
-def _histograms(shown: Mapping[Cell, Allocations], canvas: "Canvas") -> None:
-    colours = plots.network_colours(cell.network for cell in shown)
+def _histograms(shown: Mapping[RunCondition, Allocations], canvas: "Canvas") -> None:
+    colours = plots.network_colours(condition.network for condition in shown)
     edges = np.linspace(0, _most_bits(shown), 14)
-    grid = plots.panels(canvas, [cell.label for cell in shown], 2, sharey=True)
-    for axes, (cell, made) in zip(grid, shown.items(), strict=True):
+    grid = plots.panels(canvas, [condition.label for condition in shown], 2, sharey=True)
+    for axes, (condition, made) in zip(grid, shown.items(), strict=True):
         bits, width = made.people.to_numpy(), edges[1]
         percent = 100 * np.histogram(bits[bits > 0], edges)[0] / len(bits)
-        axes.bar(edges[:-1] + width / 2, percent, 0.92 * width, color=colours[cell.network])
+        axes.bar(edges[:-1] + width / 2, percent, 0.92 * width, color=colours[condition.network])
         axes.bar(-width / 2, 100 * np.mean(bits == 0), 0.7 * width, color=plots.GREY)
         axes.set_xlabel("Entropy (bits)")
     for axes in grid[::2]:
         axes.set_ylabel("% of people")
 
 
-def _games(shown: Mapping[Cell, Allocations], canvas: "Canvas") -> None:
-    colours = plots.network_colours(cell.network for cell in shown)
+def _games(shown: Mapping[RunCondition, Allocations], canvas: "Canvas") -> None:
+    colours = plots.network_colours(condition.network for condition in shown)
     both, lines, most = canvas.subplots(1, 2, sharey=True), range(len(shown)), _most_bits(shown)
     for axes, (name, title) in zip(both, _MEASURES.items(), strict=True):
-        for line, (cell, made) in enumerate(shown.items()):
+        for line, (condition, made) in enumerate(shown.items()):
             y = line + stream("dots", line).uniform(-0.05, 0.25, len(made.games))
-            axes.scatter(made.games[name], y, 14, colours[cell.network], alpha=0.7, linewidths=0)
+            axes.scatter(
+                made.games[name], y, 14, colours[condition.network], alpha=0.7, linewidths=0
+            )
         value, low, high = charts.ends([made.mean(name) for made in shown.values()])
         axes.hlines(np.array(lines) - 0.22, low, high, color=plots.INK, linewidth=1)
         axes.plot(value, np.array(lines) - 0.22, "D", color=plots.INK, markersize=3)
         axes.set(title=title, xlabel="Entropy (bits)", xlim=(-0.03 * most, 1.03 * most))
         axes.grid(axis="x")
-    both[0].set_yticks(lines, [plots.wrapped(cell.label, 36, 2) for cell in shown])
+    both[0].set_yticks(lines, [plots.wrapped(condition.label, 36, 2) for condition in shown])
     both[0].set_ylim(len(shown) - 0.5, -0.5)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.results import design
-from llm_hiring.results.decisions import Played, played_games
-from llm_hiring.results.design import Cell
+from llm_hiring.results.decisions import RecordedGame, recorded_games
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.journal import Entry, Tally
 from llm_hiring.store.run import Run
 from llm_hiring.study.grammar import is_llm
@@ -30,7 +30,7 @@ _GAME_NUMBER = re.compile(r"(-s[0-9]+)?-r[0-9]+$")
 class _Counts:
     """One condition's. No count depends on the order in which replies arrived."""
 
-    cell: Cell
+    condition: RunCondition
     totals: Counter[str] = field(default_factory=Counter)
     statuses: Counter[str] = field(default_factory=Counter)
     asked: Counter[int] = field(default_factory=Counter)
@@ -48,14 +48,16 @@ class _Counts:
         if attempt == 0:  # A second attempt answers another prompt, which asks for the tag alone.
             self.asked[round_] += 1
             self.reasoned[round_] += entry["reasoned"]
-        if entry["status"] not in _ASKED_AGAIN or attempt >= self.cell.settings.get("reasks", 0):
+        if entry["status"] not in _ASKED_AGAIN or attempt >= self.condition.settings.get(
+            "reasks", 0
+        ):
             self.statuses[entry["status"]] += 1
         if entry["choice"] is not None:
             choices = self.choices.setdefault((entry["game"], entry["seat"]), [])
             choices += [NO_CHOICE] * (round_ + 1 - len(choices))
             choices[round_] = self.labels.setdefault(entry["choice"], len(self.labels))
 
-    def add_game(self, game: Played) -> None:
+    def add_game(self, game: RecordedGame) -> None:
         """For an imported game, which has decisions but no record of its calls."""
         seats = [is_llm(kind) for kind in game.agents]
         self.statuses.update(game.statuses[1:, seats].ravel().tolist())
@@ -69,7 +71,7 @@ class _Counts:
     def result(self) -> dict[str, Any]:
         totals, rounds = self.totals, sorted(self.asked)
         called = ("replies", "cached", "reasked", "conflicts")
-        return self.cell.names() | {
+        return self.condition.names() | {
             "decisions": sum(self.statuses[status] for status in (*READ, *MISSING)),
             **{status.value: self.statuses[status] for status in READ},
             "missing": sum(self.statuses[status] for status in MISSING),
@@ -89,34 +91,39 @@ def summarise(run: Run) -> dict[str, Any] | None:
     rows: dict[str, _Counts] = {}
     counts = {
         # The many one-decision conditions of a probe are counted together.
-        cell: rows.setdefault(cell.label if cell.probe else cell.id, _Counts(cell))
-        for cell in design.all_cells(run)
-        if cell.models
+        condition: rows.setdefault(
+            condition.label if condition.probe else condition.id, _Counts(condition)
+        )
+        for condition in design.all_conditions(run)
+        if condition.models
     }
     if not counts:
         return None
     tally = Tally()
-    for cell, entry in replies(run):
+    for condition, entry in replies(run):
         tally.add(entry)
         # What is asked after a game, such as a rating, is a call but not a decision.
-        if cell in counts and "question" not in entry:
-            counts[cell].add_reply(entry)
+        if condition in counts and "question" not in entry:
+            counts[condition].add_reply(entry)
     for found in rows.values():
         for choices in found.choices.values():
             found.add_repeats(np.array(choices))
-    for game in played_games(run, [c for c in counts if c.imported and not counts[c].asked]):
-        counts[game.cell].add_game(game)
+    for game in recorded_games(run, [c for c in counts if c.imported and not counts[c].asked]):
+        counts[game.condition].add_game(game)
     return {
         "conditions": [found.result() for found in rows.values()],
         "calls": _calls(tally, run.manifest["replay_of"]) if tally.replies else None,
     }
 
 
-def replies(run: Run) -> Iterator[tuple[Cell | None, Entry]]:
+def replies(run: Run) -> Iterator[tuple[RunCondition | None, Entry]]:
     """Each recorded reply with its condition, also where an unfinished run lacks the game."""
-    by_id = {cell.id: cell for cell in design.all_cells(run)}
-    by_game: dict[str, Cell | None] = {
-        game: cell for cell in by_id.values() if cell.models for game in cell.games["game"]
+    by_id = {condition.id: condition for condition in design.all_conditions(run)}
+    by_game: dict[str, RunCondition | None] = {
+        game: condition
+        for condition in by_id.values()
+        if condition.models
+        for game in condition.games["game"]
     }
     for entry in run.calls():
         if (game := entry["game"]) not in by_game:

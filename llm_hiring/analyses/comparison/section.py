@@ -84,18 +84,20 @@ def _conditions(found: Row) -> Table:
 
 def _sources(comparison: Comparison, summaries: Mapping[str, Summary]) -> list[_Source]:
     sources = []
-    for run, cells in comparison.cells.items():
+    for run, conditions in comparison.conditions.items():
         best = {c["condition"]: c["best_group"]["status"] for c in summaries[run]["conditions"]}
         by_agent: dict[str, list[Family]] = {}
-        for family in design.families([cell for cell in cells if not cell.baseline]):
-            by_agent.setdefault(family.cells[0].agent, []).extend(charts.shown([family]))
+        for family in design.families(
+            [condition for condition in conditions if not condition.baseline]
+        ):
+            by_agent.setdefault(family.conditions[0].agent, []).extend(charts.shown([family]))
         for families in by_agent.values():
             families.sort(key=lambda family: not family.pairs)
             ranked = [
                 family
                 for family in families
-                if best[(cell := family.cells[0]).id] == "exists"
-                or cell.settings.get("productivity") == "unequal"
+                if best[(condition := family.conditions[0]).id] == "exists"
+                or condition.settings.get("productivity") == "unequal"
             ]
             level = [family for family in families if family not in ranked]
             sources.append(_Source(run, (ranked or level)[0], (level or ranked)[0]))
@@ -107,23 +109,25 @@ def _draw(
 ) -> None:
     count = len(sources)
     titles = [
-        charts.title(f"{s.run}: {s.efficiency.cells[0].agent}", s.efficiency.cells[0].market)
+        charts.title(
+            f"{s.run}: {s.efficiency.conditions[0].agent}", s.efficiency.conditions[0].market
+        )
         for s in sources
     ]
-    titles += [charts.title("", source.inequality.cells[0].market) for source in sources] * 2
+    titles += [charts.title("", source.inequality.conditions[0].market) for source in sources] * 2
     panels = plots.panels(canvas, titles, count, height=2.0)
     colours = charts.colours_of([f for s in sources for f in (s.efficiency, s.inequality)])
     for place, source in enumerate(sources):
         gain, final, curves = panels[place::count]
-        ids = {cell.id for cell in source.efficiency.shared}
+        ids = {condition.id for condition in source.efficiency.shared}
         own = [c for c in contrasts if c["source"] == source.run and c["condition"] in ids]
         if known := [c for c in own if c["gain"]["estimate"] is not None]:
             charts.gain_bars(gain, known, colours)
         else:
             _say(gain, "Rewards unknown" if own else "No contrast")
-        cells = source.inequality.cells
-        charts.entropy_dots(final, {c: comparison.outcomes[c].entropy for c in cells}, colours)
-        charts.curve_lines(curves, {c.network: comparison.curves[c] for c in cells}, colours)
+        conditions = source.inequality.conditions
+        charts.entropy_dots(final, {c: comparison.outcomes[c].entropy for c in conditions}, colours)
+        charts.curve_lines(curves, {c.network: comparison.curves[c] for c in conditions}, colours)
     labels = ("Gain in reward (%)", f"Entropy at round {comparison.horizon:,}", "Entropy (bits)")
     for row, label in enumerate(labels):
         in_row = panels[row * count : (row + 1) * count]

@@ -13,7 +13,7 @@ from llm_hiring.game.starts import first_choices
 from llm_hiring.results import design, outcomes, statistics
 from llm_hiring.results.contrasts import contrast, corrected
 from llm_hiring.results.decisions import Graphs
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 from llm_hiring.study.condition import sharing_of
 
@@ -22,31 +22,33 @@ TOLERANCE = 0.1
 
 
 def summarise(run: Run) -> dict[str, Any] | None:
-    cells = design.hiring_cells(run)
-    if not (pairs := design.pairs(cells)):
+    conditions = design.hiring_conditions(run)
+    if not (pairs := design.pairs(conditions)):
         return None
-    curves, graphs = outcomes.entropy_curves(run, cells), Graphs(run)
+    curves, graphs = outcomes.entropy_curves(run, conditions), Graphs(run)
     matched, skipped = [], []
-    for cell, asocial in pairs:
-        rounds = (np.array(outcomes.shared_rounds(curves, [c])) for c in (cell, asocial))
-        match = _match(cell, graphs, *rounds)
+    for condition, asocial in pairs:
+        rounds = (np.array(outcomes.shared_rounds(curves, [c])) for c in (condition, asocial))
+        match = _match(condition, graphs, *rounds)
         if isinstance(match, str):
-            skipped.append(cell.names() | {"reason": match})
+            skipped.append(condition.names() | {"reason": match})
         else:
-            matched.append((cell, asocial, match))
+            matched.append((condition, asocial, match))
     wanted = [
         side
-        for cell, asocial, match in matched
-        for side in ((cell, match["round"]), (asocial, match["reference_round"]))
+        for condition, asocial, match in matched
+        for side in ((condition, match["round"]), (asocial, match["reference_round"]))
     ]
     found = iter(outcomes.at_rounds(run, wanted))
     contrasts = []
-    for cell, asocial, match in matched:
+    for condition, asocial, match in matched:
         treated, control = next(found), next(found)
-        chance = _by_chance(cell, match["round"]) - _by_chance(asocial, match["reference_round"])
+        chance = _by_chance(condition, match["round"]) - _by_chance(
+            asocial, match["reference_round"]
+        )
         beyond = statistics.ols_difference(treated.entropy - chance, control.entropy)
         extra = {"by_chance": chance, "beyond_chance": beyond}
-        contrasts.append(contrast(cell, asocial, treated, control) | match | extra)
+        contrasts.append(contrast(condition, asocial, treated, control) | match | extra)
     return {
         "contrasts": corrected(contrasts, ("entropy", "beyond_chance", "gain")),
         "skipped": skipped,
@@ -54,16 +56,16 @@ def summarise(run: Run) -> dict[str, Any] | None:
 
 
 def _match(
-    cell: Cell, graphs: Graphs, rounds: NDArray[np.intp], alone: NDArray[np.intp]
+    condition: RunCondition, graphs: Graphs, rounds: NDArray[np.intp], alone: NDArray[np.intp]
 ) -> dict[str, Any] | str:
     """The latest pair of recorded rounds with equal observations, or why there is none."""
-    sharing = sharing_of(cell.settings.get("sharing", "full"))
+    sharing = sharing_of(condition.settings.get("sharing", "full"))
     if sharing.screen is not None:
         return "screening passes on no outcomes to count"
     if not (len(rounds) and len(alone)):
         return "its games have no round in common"
     first = rounds[0]
-    if (neighbours := _neighbours(cell, graphs, first)) is None:
+    if (neighbours := _neighbours(condition, graphs, first)) is None:
         return "its network is unknown"
     shared = rounds if sharing.until is None else rounds.clip(max=sharing.until)
     seen = (rounds - first + 1) + sharing.weight * neighbours * (shared - first + 1)
@@ -80,10 +82,10 @@ def _match(
     return "the asocial games are too short to match one round of sharing"
 
 
-def _by_chance(cell: Cell, round_: int) -> float:
+def _by_chance(condition: RunCondition, round_: int) -> float:
     """The expected entropy of hires made at random up to a round. Fewer hires have less."""
-    seats, groups = cell.settings.get("seats"), cell.settings.get("groups")
-    if not (seats and groups and cell.settings.get("start")):
+    seats, groups = condition.settings.get("seats"), condition.settings.get("groups")
+    if not (seats and groups and condition.settings.get("start")):
         return np.nan  # Imported games need not share a size or a start.
     draws = seats * round_
     # A group's count is binomial. Counts far from its mean add nothing, and may be millions.
@@ -91,9 +93,9 @@ def _by_chance(cell: Cell, round_: int) -> float:
     counts = np.arange(max(0, centre - reach), min(draws, centre + reach) + 1)
     chances = np.diff(special.bdtr(counts, draws, 1 / groups), prepend=0)
     entropies = []
-    for text in cell.games["start_pattern"].fillna("").unique():
+    for text in condition.games["start_pattern"].fillna("").unique():
         start = np.zeros(groups)
-        if cell.settings["start"] != "free":
+        if condition.settings["start"] != "free":
             pattern = tuple(map(int, text.split(","))) if text else None
             start += np.bincount(
                 first_choices(pattern, seats=seats, groups=groups), minlength=groups
@@ -103,13 +105,15 @@ def _by_chance(cell: Cell, round_: int) -> float:
     return float(np.mean(entropies))
 
 
-def _neighbours(cell: Cell, graphs: Graphs, first: int) -> float | None:
+def _neighbours(condition: RunCondition, graphs: Graphs, first: int) -> float | None:
     """The mean number of neighbours, over seats and games."""
-    seats = np.rint(outcomes.turns(cell) / (cell.values("rounds") - first + 1)).astype(int)
-    sizes = cell.games.assign(size=seats).groupby(["graph", "size"], dropna=False).size()
+    seats = np.rint(outcomes.turns(condition) / (condition.values("rounds") - first + 1)).astype(
+        int
+    )
+    sizes = condition.games.assign(size=seats).groupby(["graph", "size"], dropna=False).size()
     total = 0.0
     for (name, size), games in zip(sizes.index, sizes, strict=True):
-        if (graph := graphs.of(cell, name, size)) is None:
+        if (graph := graphs.of(condition, name, size)) is None:
             return None
         total += games * 2 * len(graph.edges) / size
-    return total / len(cell.games)
+    return total / len(condition.games)

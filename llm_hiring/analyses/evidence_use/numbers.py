@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.results import design, statistics
-from llm_hiring.results.decisions import Played, played_games
-from llm_hiring.results.design import Cell
+from llm_hiring.results.decisions import RecordedGame, recorded_games
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 from llm_hiring.study.grammar import is_llm
 
@@ -39,27 +39,31 @@ class Score(NamedTuple):
 
 
 def summarise(run: Run) -> dict[str, Any] | None:
-    cells = design.hiring_cells(run)
-    if not (models := [cell for cell in cells if cell.models]):
+    conditions = design.hiring_conditions(run)
+    if not (models := [condition for condition in conditions if condition.models]):
         return None
-    baselines = design.baselines(cells)
-    wanted = {*models, *chain.from_iterable(baselines[cell] for cell in models)}
-    scores: dict[tuple[Cell, str], list[Score]] = defaultdict(list)
-    for game in played_games(run, [cell for cell in cells if cell in wanted]):
+    baselines = design.baselines(conditions)
+    wanted = {*models, *chain.from_iterable(baselines[condition] for condition in models)}
+    scores: dict[tuple[RunCondition, str], list[Score]] = defaultdict(list)
+    for game in recorded_games(run, [condition for condition in conditions if condition in wanted]):
         if game.graph is not None and game.rewards_known:
             for kind, score in scores_of(game).items():
-                if is_llm(kind) or not game.cell.models:
-                    scores[game.cell, kind].append(score)
+                if is_llm(kind) or not game.condition.models:
+                    scores[game.condition, kind].append(score)
     if not any(is_llm(kind) for _, kind in scores):
         return {"unavailable": "no game records the model's decisions with their outcomes"}
 
     pooled: dict[tuple[bool, str], list[Score]] = defaultdict(list)
     rows = []
-    for cell in cells:
-        for kind in (kind for kind in cell.kinds if (cell, kind) in scores):
-            name = cell.agent if len(cell.kinds) == 1 else f"{cell.name_of(kind)} in {cell.agent}"
-            pooled[not is_llm(kind), name] += scores[cell, kind]
-            rows.append(cell.names() | {"player": name} | judged(scores[cell, kind]))
+    for condition in conditions:
+        for kind in (kind for kind in condition.kinds if (condition, kind) in scores):
+            name = (
+                condition.agent
+                if len(condition.kinds) == 1
+                else f"{condition.name_of(kind)} in {condition.agent}"
+            )
+            pooled[not is_llm(kind), name] += scores[condition, kind]
+            rows.append(condition.names() | {"player": name} | judged(scores[condition, kind]))
     players = [
         {"player": name, "baseline": baseline} | judged(found)
         for (baseline, name), found in sorted(pooled.items(), key=lambda item: item[0][0])
@@ -67,14 +71,18 @@ def summarise(run: Run) -> dict[str, Any] | None:
     return {"players": players, "conditions": rows}
 
 
-def scores_of(game: Played) -> dict[str, Score]:
+def scores_of(game: RecordedGame) -> dict[str, Score]:
     leads = _leads(game)
     free = np.where(game.statuses == "start", NO_CHOICE, game.choices)
     lowest = np.where(free == NO_CHOICE, len(game.labels), free).min(axis=0)
     changed, twice = free.max(axis=0) > lowest, (free != NO_CHOICE).sum(axis=0) > 1
-    row = game.cell.games.iloc[game.place]
-    drawn_from = (*map(game.cell.settings.get, _INSTANCE), row["replicate"], row["start_pattern"])
-    instance = (game.id,) if game.cell.imported else tuple(map(str, drawn_from))
+    row = game.condition.games.iloc[game.place]
+    drawn_from = (
+        *map(game.condition.settings.get, _INSTANCE),
+        row["replicate"],
+        row["start_pattern"],
+    )
+    instance = (game.id,) if game.condition.imported else tuple(map(str, drawn_from))
     scores = {}
     for kind in dict.fromkeys(game.agents):
         seats = np.array(game.agents) == kind
@@ -85,7 +93,7 @@ def scores_of(game: Played) -> dict[str, Score]:
     return scores
 
 
-def _leads(game: Played) -> NDArray[np.float64]:
+def _leads(game: RecordedGame) -> NDArray[np.float64]:
     """[chosen or best, round, seat] in percentage points; NaN where no comparison was made."""
     leads = np.full((2, *game.choices.shape), np.nan)
     if not game.labels:

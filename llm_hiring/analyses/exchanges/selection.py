@@ -27,7 +27,7 @@ def collect(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, Any]:
     kept: dict[Key, list[Entry]] = defaultdict(list)
     labels: dict[str, str] = {}
     troubled = 0
-    for cell, entry in replies(run):
+    for condition, entry in replies(run):
         if "question" in entry:  # Asked after the game; `llmhire show` has it.
             continue
         key = round_, game, _ = entry["round"], entry["game"], entry["seat"]
@@ -37,8 +37,8 @@ def collect(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, Any]:
             troubled += 1
         kept[key].append(entry)
         labels[game] = (
-            f"{cell.label} ({game.removeprefix(f'{cell.id}-')})"
-            if cell and not cell.probe
+            f"{condition.label} ({game.removeprefix(f'{condition.id}-')})"
+            if condition and not condition.probe
             else game
         )
     return _packed(kept, labels)
@@ -46,13 +46,13 @@ def collect(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, Any]:
 
 def _reach(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, int]:
     """The first game of each condition, and its last round that fits."""
-    cells = [c for c in design.all_cells(run) if asked.get(c.id) and len(c.games)]
-    per_round = [-(-max(asked[cell.id]) // len(cell.games)) for cell in cells]
+    conditions = [c for c in design.all_conditions(run) if asked.get(c.id) and len(c.games)]
+    per_round = [-(-max(asked[condition.id]) // len(condition.games)) for condition in conditions]
     rounds = max(1, MAX_DECISIONS // max(1, sum(per_round)))
     reach, room = {}, MAX_DECISIONS
-    for cell, decisions in zip(cells, per_round, strict=True):
+    for condition, decisions in zip(conditions, per_round, strict=True):
         if room > 0:
-            reach[cell.games["game"].iloc[0]] = rounds
+            reach[condition.games["game"].iloc[0]] = rounds
             room -= decisions * rounds
     return reach
 

@@ -6,20 +6,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.results.outcomes import rows_of
 from llm_hiring.store.run import Run
 
-Shares = dict[Cell, NDArray[np.float64]]
+Shares = dict[RunCondition, NDArray[np.float64]]
 
 
-def ranked_shares(run: Run, cells: Sequence[Cell]) -> Shares:
+def ranked_shares(run: Run, conditions: Sequence[RunCondition]) -> Shares:
     """The mean share of a game's most hired group, of its second, and so on.
 
     Groups are ranked because each game favours another, which a mean by label would hide.
     """
     sums = []
-    for rows in rows_of(run, "instances", cells, ["game", "group", "hires"]):
+    for rows in rows_of(run, "instances", conditions, ["game", "group", "hires"]):
         hires = rows.groupby(["cell", "place", "group"])["hires"].sum()
         games = hires.groupby(["cell", "place"])
         ranks = games.rank(method="first", ascending=False).rename("rank")
@@ -27,21 +27,21 @@ def ranked_shares(run: Run, cells: Sequence[Cell]) -> Shares:
         sums.append(shares.groupby(["cell", "rank"])["share"].sum())
     totals = pd.concat(sums).groupby(["cell", "rank"]).sum()
     return {
-        cell: _shares(totals[totals.index.get_level_values("cell") == number])
-        for number, cell in enumerate(cells)
+        condition: _shares(totals[totals.index.get_level_values("cell") == number])
+        for number, condition in enumerate(conditions)
     }
 
 
-def typical_shares(run: Run, cells: Sequence[Cell]) -> Shares:
+def typical_shares(run: Run, conditions: Sequence[RunCondition]) -> Shares:
     """Each group's share, in the labels' order, in the game of median entropy."""
     typical = {}
-    for cell in cells:
-        ordered = cell.games.sort_values("entropy_bits", kind="stable")
-        typical[cell] = ordered["game"].iloc[max(0, ordered["entropy_bits"].count() - 1) // 2]
+    for condition in conditions:
+        ordered = condition.games.sort_values("entropy_bits", kind="stable")
+        typical[condition] = ordered["game"].iloc[max(0, ordered["entropy_bits"].count() - 1) // 2]
     rows = run.table("instances", list(typical.values()))
     return {
-        cell: _shares(rows[rows["game"] == game].groupby("group", sort=False)["hires"].sum())
-        for cell, game in typical.items()
+        condition: _shares(rows[rows["game"] == game].groupby("group", sort=False)["hires"].sum())
+        for condition, game in typical.items()
     }
 
 

@@ -9,7 +9,7 @@ from llm_hiring.analyses.summary import Summary
 from llm_hiring.report import charts, plots
 from llm_hiring.report.blocks import Figure, Section
 from llm_hiring.results import design, outcomes
-from llm_hiring.results.design import Cell, Family
+from llm_hiring.results.design import Family, RunCondition
 from llm_hiring.store.run import Run
 
 if TYPE_CHECKING:
@@ -21,10 +21,10 @@ ORDER = 20
 def section(run: Run, summary: Summary) -> Section | None:
     if "conditions" not in summary:
         return None
-    every = design.families(design.hiring_cells(run))
+    every = design.families(design.hiring_conditions(run))
     families = charts.shown(every)
-    asked = [family for family in families if not family.cells[0].baseline]
-    many = any(len(cell.games) > charts.MAX_DOTS for cell in _cells(families))
+    asked = [family for family in families if not family.conditions[0].baseline]
+    many = any(len(condition.games) > charts.MAX_DOTS for condition in _conditions(families))
     figures = [
         Figure(
             "final-entropy",
@@ -42,7 +42,9 @@ def section(run: Run, summary: Summary) -> Section | None:
             "hires-by-rank",
             "Hires per group. Each game's groups are ranked from most to least hired, and the "
             "shares at each rank are averaged over games.",
-            partial(_shares, families, hires.ranked_shares(run, _cells(families)), "Group's rank"),
+            partial(
+                _shares, families, hires.ranked_shares(run, _conditions(families)), "Group's rank"
+            ),
         ),
     ]
     if asked:
@@ -51,30 +53,33 @@ def section(run: Run, summary: Summary) -> Section | None:
                 "hires-in-a-typical-game",
                 "Hires per group in one game of each condition, the one with the median entropy. "
                 "Groups are numbered in the order of their labels.",
-                partial(_shares, asked, hires.typical_shares(run, _cells(asked)), "Group"),
+                partial(_shares, asked, hires.typical_shares(run, _conditions(asked)), "Group"),
             )
         )
     return Section("Inequality", [*charts.left_out(every), *figures])
 
 
-def _cells(families: Sequence[Family]) -> list[Cell]:
-    return [cell for family in families for cell in family.cells]
+def _conditions(families: Sequence[Family]) -> list[RunCondition]:
+    return [condition for family in families for condition in family.conditions]
 
 
 def _final(families: Sequence[Family], canvas: "Canvas") -> None:
     colours = charts.colours_of(families)
     panels = charts.family_panels(canvas, families, sharey="row")
     for axes, family in zip(panels, families, strict=True):
-        charts.entropy_dots(axes, {c: c.values("entropy_bits") for c in family.cells}, colours)
+        charts.entropy_dots(axes, {c: c.values("entropy_bits") for c in family.conditions}, colours)
     canvas.supylabel("Final entropy (bits)")
 
 
 def _over_rounds(run: Run, families: Sequence[Family], canvas: "Canvas") -> None:
-    colours, curves = charts.colours_of(families), outcomes.entropy_curves(run, _cells(families))
+    colours, curves = (
+        charts.colours_of(families),
+        outcomes.entropy_curves(run, _conditions(families)),
+    )
     panels = charts.family_panels(canvas, families, sharey="row")
     for axes, family in zip(panels, families, strict=True):
         charts.curve_lines(
-            axes, {c.network: curves[c] for c in family.cells if c in curves}, colours
+            axes, {c.network: curves[c] for c in family.conditions if c in curves}, colours
         )
     canvas.supylabel("Entropy (bits)")
     plots.legend(canvas)
@@ -84,7 +89,9 @@ def _shares(families: Sequence[Family], shares: hires.Shares, x: str, canvas: "C
     colours = charts.colours_of(families)
     panels = charts.family_panels(canvas, families, sharey="row")
     for axes, family in zip(panels, families, strict=True):
-        charts.share_bars(axes, {cell.network: shares[cell] for cell in family.cells}, colours)
+        charts.share_bars(
+            axes, {condition.network: shares[condition] for condition in family.conditions}, colours
+        )
         axes.set_xlabel(x)
     canvas.supylabel("Share of hires (%)")
     plots.legend(canvas)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from llm_hiring.game.agent import Counts
 from llm_hiring.game.evidence import Sharing
-from llm_hiring.results.decisions import Played
+from llm_hiring.results.decisions import RecordedGame
 from llm_hiring.study.condition import sharing_of
 
 # Bounds the memory of a game of any length: rounds × seats × contexts × groups at a time.
@@ -31,22 +31,22 @@ class Knowledge:
     """[round, seat, group]: the hires of the round before that it saw, its own included."""
 
 
-def sharing_in(game: Played) -> Sharing:
-    return sharing_of(game.cell.settings.get("sharing", "full"))
+def sharing_in(game: RecordedGame) -> Sharing:
+    return sharing_of(game.condition.settings.get("sharing", "full"))
 
 
-def sees_others(game: Played) -> NDArray[np.bool_]:
+def sees_others(game: RecordedGame) -> NDArray[np.bool_]:
     """For each seat, whether it is shown anyone else's hires. Screening shows none."""
     if game.graph is None or sharing_in(game).screen is not None:
         return np.zeros(len(game.agents), dtype=np.bool_)
     return game.graph.degrees > 0
 
 
-def knowledge(game: Played) -> Iterator[Knowledge]:
+def knowledge(game: RecordedGame) -> Iterator[Knowledge]:
     """An unknown reward stands here as a failure, which leaves only `latest` of any use."""
     sharing, (rounds, seats) = sharing_in(game), game.choices.shape
     # A group that nobody ever hired was an option all the same.
-    groups = max(len(game.labels), int(game.cell.settings.get("groups") or 1))
+    groups = max(len(game.labels), int(game.condition.settings.get("groups") or 1))
     shape = (seats, int(game.contexts.max()) + 1, groups, 2)
     linked = None
     if game.graph is not None and sees_others(game).any():

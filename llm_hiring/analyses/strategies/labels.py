@@ -10,7 +10,7 @@ from llm_hiring.analyses.strategies.posterior import chance_best
 from llm_hiring.game.agent import Counts, Status
 from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.game.streams import stream
-from llm_hiring.results.decisions import Played
+from llm_hiring.results.decisions import RecordedGame
 
 Mask = NDArray[np.bool_]
 
@@ -38,7 +38,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Labelled:
-    game: Played
+    game: RecordedGame
     free: Mask
     """The decisions that were made, and not assigned."""
     labels: dict[tuple[str, str], Label]
@@ -47,7 +47,7 @@ class Labelled:
     """On `own` and on `group` evidence, the draws in which the choice was best; else NaN."""
 
 
-def label_game(game: Played) -> Labelled:
+def label_game(game: RecordedGame) -> Labelled:
     """The draws are keyed by the seed and the game, so other games change no label."""
     free = (game.choices != NO_CHOICE) & (game.statuses != Status.START.value)
     free[0] = False
@@ -85,12 +85,12 @@ def best_supported(counts: Counts) -> Mask:
 
 
 def _from_evidence(
-    game: Played, rated: Mask, social: Mask
+    game: RecordedGame, rated: Mask, social: Mask
 ) -> tuple[dict[tuple[str, str], Label], dict[str, NDArray[np.float32]]]:
     shape = game.choices.shape
     tried, informed, exploit, popular, supported = np.zeros((5, *shape), dtype=np.bool_)
     wins = {source: np.full(shape, np.nan, dtype=np.float32) for source in ("own", "group")}
-    seed = game.cell.settings.get("seed", 0)
+    seed = game.condition.settings.get("seed", 0)
     rngs = {source: stream(seed, "strategies", game.id, source) for source in wins}
     for known in knowledge(game):
         now = known.rounds
@@ -120,7 +120,7 @@ def _from_evidence(
     }, wins
 
 
-def _patterns(game: Played, free: Mask) -> dict[tuple[str, str], Label]:
+def _patterns(game: RecordedGame, free: Mask) -> dict[tuple[str, str], Label]:
     # Rolling puts the last round before round 0, which is never free.
     stayed = game.choices == np.roll(game.choices, 1, axis=0)
     reward = np.roll(game.rewards, 1, axis=0)

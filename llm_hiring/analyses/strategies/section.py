@@ -57,9 +57,9 @@ _FIGURES = {
 
 
 def section(run: Run, summary: Summary) -> Section | None:
-    cells = design.hiring_cells(run)
+    conditions = design.hiring_conditions(run)
     unrecorded: list[Block] = []
-    if len(with_decisions(run, cells)) < len(cells):
+    if len(with_decisions(run, conditions)) < len(conditions):
         unrecorded = [Note("Games of Bayesian agents have labels only with `--record decisions`.")]
     if "strategies" not in summary:
         return Section(_TITLE, unrecorded) if unrecorded else None
@@ -141,13 +141,13 @@ def _figure(name: str, keys: Sequence[tuple[str, str]], rows: Sequence[Shares]) 
 def _strips(keys: Sequence[tuple[str, str]], rows: Sequence[Shares], canvas: "Canvas") -> None:
     """All panels share one set of axes, side by side, which is several times quicker to draw."""
     axes, pitch = canvas.subplots(), 1.3
-    colours = plots.network_colours(row.cell.network for row in rows)
+    colours = plots.network_colours(row.condition.network for row in rows)
     lines, rng = np.arange(len(rows)), stream("strategy dots")
     for panel, key in enumerate(keys):
         left = panel * pitch
         seats = [rng.permutation(row.by_seat(key))[: charts.MAX_DOTS] for row in rows]
         line = np.repeat(lines, [len(shares) for shares in seats])
-        tints = np.array([colours[row.cell.network] for row in rows])[line]
+        tints = np.array([colours[row.condition.network] for row in rows])[line]
         y = line + rng.uniform(-0.3, 0.3, len(line))
         for tint in dict.fromkeys(tints):
             dots = left + np.concatenate(seats)[tints == tint], y[tints == tint]

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from llm_hiring.analyses.strategies.labels import KEYS, SCHEMES, Labelled, label_game
 from llm_hiring.game.streams import shuffled_order, stream
 from llm_hiring.results import design, statistics
-from llm_hiring.results.decisions import played_games, with_decisions
-from llm_hiring.results.design import Cell
+from llm_hiring.results.decisions import recorded_games, with_decisions
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 from llm_hiring.study.grammar import is_bayesian
 
@@ -30,7 +30,7 @@ _FEWEST_GAMES = 2
 class Shares:
     """One kind of agent in one condition."""
 
-    cell: Cell
+    condition: RunCondition
     kind: str
     """Empty unless several kinds sat at the table."""
     counts: list[NDArray[np.int64]] = field(default_factory=list)
@@ -42,7 +42,9 @@ class Shares:
 
     @property
     def label(self) -> str:
-        return self.cell.label + (f": {self.cell.name_of(self.kind)}" if self.kind else "")
+        return self.condition.label + (
+            f": {self.condition.name_of(self.kind)}" if self.kind else ""
+        )
 
     def by_seat(self, key: tuple[str, str]) -> NDArray[np.float64]:
         return _ratios(np.concatenate([game[:, KEYS.index(key)] for game in self.counts]))
@@ -53,12 +55,13 @@ class Shares:
         return statistics.mean(_ratios(games.reshape(-1, 2)), (0.0, 1.0))
 
     def summary(self) -> dict[str, Any]:
-        return self.cell.names() | {
+        return self.condition.names() | {
             "label": self.label,
             "kind": self.kind or None,
-            "games": len(self.cell.games),
+            "games": len(self.condition.games),
             "labelled_games": len(self.counts),
-            "sampled": _is_simulated(self.cell) and len(self.counts) < len(self.cell.games),
+            "sampled": _is_simulated(self.condition)
+            and len(self.counts) < len(self.condition.games),
             "decisions": self.decisions,
             "games_with_unknown_rewards": self.unknown_rewards,
             "games_with_unknown_network": self.unknown_network,
@@ -70,26 +73,32 @@ class Tally:
     """Counts labels one game at a time, so that no game needs to be kept."""
 
     def __init__(self) -> None:
-        self._cells: dict[str, dict[str, Shares]] = defaultdict(dict)
+        self._conditions: dict[str, dict[str, Shares]] = defaultdict(dict)
 
     def add(self, labelled: Labelled) -> None:
-        game, kinds = labelled.game, self._cells[labelled.game.cell.id]
+        game, kinds = labelled.game, self._conditions[labelled.game.condition.id]
         labels = [labelled.labels[key] for key in KEYS]
         counts = np.array([[one.fits.sum(axis=0), one.applies.sum(axis=0)] for one in labels])
         for kind in dict.fromkeys(filter(None, game.agents)) or [""]:
             seats = np.array(game.agents) == kind
-            shares = kinds.setdefault(kind, Shares(game.cell, kind))
+            shares = kinds.setdefault(kind, Shares(game.condition, kind))
             shares.counts.append(counts.transpose(2, 0, 1)[seats])
             shares.decisions += int(labelled.free[:, seats].sum())
             shares.unknown_rewards += not game.rewards_known
             shares.unknown_network += game.graph is None
 
-    def shares(self, cells: Sequence[Cell]) -> list[Shares]:
+    def shares(self, conditions: Sequence[RunCondition]) -> list[Shares]:
         """`cells` are the whole conditions, even where only a sample of games was added."""
         return [
-            replace(shares, cell=cell, kind=kind if len(self._cells[cell.id]) > 1 else "")
-            for cell in cells
-            for kind, shares in (self._cells[cell.id] or {"": Shares(cell, "")}).items()
+            replace(
+                shares,
+                condition=condition,
+                kind=kind if len(self._conditions[condition.id]) > 1 else "",
+            )
+            for condition in conditions
+            for kind, shares in (
+                self._conditions[condition.id] or {"": Shares(condition, "")}
+            ).items()
         ]
 
 
@@ -99,37 +108,37 @@ _REPORTED: WeakKeyDictionary[Run, list[Shares]] = WeakKeyDictionary()
 def reported(run: Run) -> list[Shares]:
     """The shares in a run's report. The summary and the figures use one pass over the games."""
     if run not in _REPORTED:
-        cells, tally = with_decisions(run, design.hiring_cells(run)), Tally()
-        for game in played_games(run, _sampled(cells)):
+        conditions, tally = with_decisions(run, design.hiring_conditions(run)), Tally()
+        for game in recorded_games(run, _sampled(conditions)):
             tally.add(label_game(game))
-        _REPORTED[run] = tally.shares(cells)
+        _REPORTED[run] = tally.shares(conditions)
     return _REPORTED[run]
 
 
-def _is_simulated(cell: Cell) -> bool:
-    return not cell.imported and all(map(is_bayesian, cell.kinds))
+def _is_simulated(condition: RunCondition) -> bool:
+    return not condition.imported and all(map(is_bayesian, condition.kinds))
 
 
-def _sampled(cells: Sequence[Cell]) -> list[Cell]:
+def _sampled(conditions: Sequence[RunCondition]) -> list[RunCondition]:
     """Cuts each simulated condition by the same fraction, or drops one that is too large."""
     work = {
-        cell: _WORK_OF_A_GAME
-        + cell.values("decisions").mean() * max(1, cell.settings["groups"] / 10)
-        for cell in cells
-        if _is_simulated(cell)
+        condition: _WORK_OF_A_GAME
+        + condition.values("decisions").mean() * max(1, condition.settings["groups"] / 10)
+        for condition in conditions
+        if _is_simulated(condition)
     }
-    fraction = BUDGET / max(1, sum(len(cell.games) * each for cell, each in work.items()))
+    fraction = BUDGET / max(1, sum(len(condition.games) * each for condition, each in work.items()))
     kept, left = [], 2 * BUDGET
-    for cell in cells:
-        if cell not in work:
-            kept.append(cell)
+    for condition in conditions:
+        if condition not in work:
+            kept.append(condition)
             continue
-        rng = stream(cell.settings.get("seed", 0), "strategies", cell.id)
-        size = max(_FEWEST_GAMES, round(fraction * len(cell.games)))
-        games = np.sort(shuffled_order(len(cell.games), rng)[:size])
-        if len(games) * work[cell] <= left:
-            left -= len(games) * work[cell]
-            kept.append(replace(cell, games=cell.games.iloc[games]))
+        rng = stream(condition.settings.get("seed", 0), "strategies", condition.id)
+        size = max(_FEWEST_GAMES, round(fraction * len(condition.games)))
+        games = np.sort(shuffled_order(len(condition.games), rng)[:size])
+        if len(games) * work[condition] <= left:
+            left -= len(games) * work[condition]
+            kept.append(replace(condition, games=condition.games.iloc[games]))
     return kept
 
 

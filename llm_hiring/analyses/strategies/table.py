@@ -11,21 +11,21 @@ from llm_hiring.analyses.strategies.labels import SCHEMES, Labelled
 from llm_hiring.errors import InputError
 from llm_hiring.results import design
 from llm_hiring.results.decisions import with_decisions
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 
 _ROWS = 100_000
 log = logging.getLogger(__name__)
 
 
-def cells_to_label(run: Run) -> list[Cell]:
-    if not (cells := design.hiring_cells(run)):
+def cells_to_label(run: Run) -> list[RunCondition]:
+    if not (conditions := design.hiring_conditions(run)):
         raise InputError(f"{run.path} has no hiring games, and only those have strategy labels.")
-    if not (kept := with_decisions(run, cells)):
+    if not (kept := with_decisions(run, conditions)):
         raise InputError(
             f"{run.path} kept no single decisions. Run the study with --record decisions."
         )
-    if len(kept) < len(cells):
+    if len(kept) < len(conditions):
         log.warning("The Bayesian conditions kept no single decisions, and have no labels.")
     return kept
 
@@ -41,7 +41,7 @@ def _frame(labelled: Labelled, at: tuple[NDArray[np.intp], NDArray[np.intp]]) ->
     game, labels = labelled.game, labelled.labels
     columns: dict[str, object] = {
         "game": game.id,
-        "condition": game.cell.id,
+        "condition": game.condition.id,
         "round": at[0],
         "seat": at[1],
         "agent": _words(game.agents, at[1]),

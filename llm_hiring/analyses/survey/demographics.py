@@ -8,7 +8,7 @@ import pandas as pd
 from llm_hiring.analyses.survey.people import people, regressions
 from llm_hiring.errors import InputError
 from llm_hiring.results import design
-from llm_hiring.results.questions import Question, of_cells, questions
+from llm_hiring.results.questions import AnsweredQuestion, of_conditions, questions
 from llm_hiring.store.run import Run
 
 
@@ -22,15 +22,25 @@ def survey(run: Run, covariates: Sequence[str] | None = None) -> dict[str, Any] 
     if not closed:
         return None
     seats = people(run, asked)
-    cells = [cell for cell in design.all_cells(run) if (seats["condition"] == cell.id).any()]
+    conditions = [
+        condition
+        for condition in design.all_conditions(run)
+        if (seats["condition"] == condition.id).any()
+    ]
     sizes = seats["condition"].value_counts()
     return {
         "people": len(seats) or len({who for q in asked for who in q.answers.index}),
-        "conditions": [cell.names() | {"people": sizes[cell.id]} for cell in cells],
+        "conditions": [
+            condition.names() | {"people": sizes[condition.id]} for condition in conditions
+        ],
         "questions": [
             {"key": q.key, "kind": q.kind, "other_answers": q.other_answers}
             | {"all": _describe(q, q.answers)}
-            | {"conditions": [_describe(q, of_cells(q.answers, [cell])) for cell in cells]}
+            | {
+                "conditions": [
+                    _describe(q, of_conditions(q.answers, [condition])) for condition in conditions
+                ]
+            }
             for q in closed
         ],
         "covariates": [question.key for question in chosen],
@@ -38,7 +48,7 @@ def survey(run: Run, covariates: Sequence[str] | None = None) -> dict[str, Any] 
     }
 
 
-def _find(keys: Sequence[str], asked: Sequence[Question]) -> list[Question]:
+def _find(keys: Sequence[str], asked: Sequence[AnsweredQuestion]) -> list[AnsweredQuestion]:
     usable = {question.key: question for question in asked if question.kind != "text"}
     for key in keys:
         if key not in usable:
@@ -48,7 +58,7 @@ def _find(keys: Sequence[str], asked: Sequence[Question]) -> list[Question]:
     return [usable[key] for key in dict.fromkeys(keys)]
 
 
-def _describe(question: Question, answers: "pd.Series[Any]") -> dict[str, Any]:
+def _describe(question: AnsweredQuestion, answers: "pd.Series[Any]") -> dict[str, Any]:
     if question.kind == "category":
         return {"answers": len(answers), "levels": answers.value_counts().to_dict()}
     spread = {"sd": answers.std(), "min": answers.min(), "max": answers.max()}

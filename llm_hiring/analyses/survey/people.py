@@ -14,9 +14,9 @@ from llm_hiring.game.agent import Status
 from llm_hiring.game.measures import entropy_bits
 from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.results import design, statistics
-from llm_hiring.results.decisions import played_games, with_decisions
-from llm_hiring.results.design import Cell
-from llm_hiring.results.questions import Question
+from llm_hiring.results.decisions import recorded_games, with_decisions
+from llm_hiring.results.design import RunCondition
+from llm_hiring.results.questions import AnsweredQuestion
 from llm_hiring.results.regression import clustered_ols
 from llm_hiring.store.run import Run
 
@@ -43,20 +43,24 @@ class Term:
     reference: str | None = None
 
 
-def people(run: Run, asked: Sequence[Question]) -> pd.DataFrame:
+def people(run: Run, asked: Sequence[AnsweredQuestion]) -> pd.DataFrame:
     """By game and seat, in the conditions with a survey: `condition`, `agent` and `OUTCOMES`.
 
     Someone who skipped the survey is kept. Bots at the same table, who were never asked, are not.
     """
     answered = pd.concat([question.answers for question in asked]).index.unique()
     games = answered.unique("game")
-    cells = [cell for cell in design.all_cells(run) if cell.games["game"].isin(games).any()]
-    if not (cells := with_decisions(run, cells)):
+    conditions = [
+        condition
+        for condition in design.all_conditions(run)
+        if condition.games["game"].isin(games).any()
+    ]
+    if not (conditions := with_decisions(run, conditions)):
         return pd.DataFrame(columns=["condition", "agent"])
-    seats = pd.concat(_seats(run, cells)).set_index(["game", "seat"])
+    seats = pd.concat(_seats(run, conditions)).set_index(["game", "seat"])
     if made := allocations(run):
         seats["allocation_entropy_bits"] = pd.concat([one.people for one in made.values()])
-    if outcomes.toma_cells(run):
+    if outcomes.toma_conditions(run):
         seats = seats.join(
             outcomes.people(run).set_index(["game", "seat"]).drop(columns="condition")
         )
@@ -64,11 +68,13 @@ def people(run: Run, asked: Sequence[Question]) -> pd.DataFrame:
     return seats[took_part.groupby([seats["condition"], seats["agent"]]).transform("any")]
 
 
-def _seats(run: Run, cells: Sequence[Cell]) -> Iterator[pd.DataFrame]:
+def _seats(run: Run, conditions: Sequence[RunCondition]) -> Iterator[pd.DataFrame]:
     entropies = run.games.set_index("game")["entropy_bits"]
-    for game in played_games(run, cells):
-        seats = pd.DataFrame({"game": game.id, "condition": game.cell.id, "agent": game.agents})
-        if game.cell.settings.get("market") != "toma":
+    for game in recorded_games(run, conditions):
+        seats = pd.DataFrame(
+            {"game": game.id, "condition": game.condition.id, "agent": game.agents}
+        )
+        if game.condition.settings.get("market") != "toma":
             hired = game.choices != NO_CHOICE
             hires = np.zeros((len(seats), len(game.labels) or 1))
             np.add.at(hires, (np.nonzero(hired)[1], game.choices[hired]), 1)
@@ -84,25 +90,29 @@ def _seats(run: Run, cells: Sequence[Cell]) -> Iterator[pd.DataFrame]:
 
 
 def regressions(
-    run: Run, seats: pd.DataFrame, covariates: Sequence[Question]
+    run: Run, seats: pd.DataFrame, covariates: Sequence[AnsweredQuestion]
 ) -> list[dict[str, Any]]:
     """Each treatment against its control. A condition with neither is fitted on its own."""
     surveyed = set(seats["condition"])
-    hiring = [cell for cell in design.hiring_cells(run) if cell.id in surveyed]
-    city = [cell for cell in outcomes.toma_cells(run) if cell.id in surveyed]
-    compared: list[tuple[Cell, ...]] = [*design.pairs(hiring)]
+    hiring = [condition for condition in design.hiring_conditions(run) if condition.id in surveyed]
+    city = [condition for condition in outcomes.toma_conditions(run) if condition.id in surveyed]
+    compared: list[tuple[RunCondition, ...]] = [*design.pairs(hiring)]
     compared += [(treated, control) for _, treated, control in outcomes.treatments(city)]
     compared += _named_treatments([*hiring, *city])
-    compared += [(cell,) for cell in (*hiring, *city) if not any(cell in two for two in compared)]
+    compared += [
+        (condition,)
+        for condition in (*hiring, *city)
+        if not any(condition in two for two in compared)
+    ]
     found: list[dict[str, Any]] = [
         {
-            "condition": cells[0].id,
-            "label": cells[0].label,
-            "reference": cells[1].id if cells[1:] else None,
-            "reference_label": cells[1].label if cells[1:] else None,
-            "outcomes": _models(seats, cells, covariates),
+            "condition": conditions[0].id,
+            "label": conditions[0].label,
+            "reference": conditions[1].id if conditions[1:] else None,
+            "reference_label": conditions[1].label if conditions[1:] else None,
+            "outcomes": _models(seats, conditions, covariates),
         }
-        for cells in compared
+        for conditions in compared
     ]
     for outcome in OUTCOMES:
         fits = [one["outcomes"].get(outcome) for one in found if one["reference"]]
@@ -110,35 +120,37 @@ def regressions(
     return found
 
 
-def _named_treatments(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell]]:
+def _named_treatments(
+    conditions: Sequence[RunCondition],
+) -> Iterator[tuple[RunCondition, RunCondition]]:
     """Imported conditions that differ only in name, against the control or else the first."""
     alike = defaultdict(list)
-    for cell in (cell for cell in cells if "treatment" in cell.settings):
-        alike[cell.key(("treatment", "rounds", "seats", "groups"))].append(cell)
+    for condition in (condition for condition in conditions if "treatment" in condition.settings):
+        alike[condition.key(("treatment", "rounds", "seats", "groups"))].append(condition)
     for group in alike.values():
         control = min(group, key=lambda c: str(c.settings["treatment"]).lower() not in _CONTROLS)
-        yield from ((cell, control) for cell in group if cell is not control)
+        yield from ((condition, control) for condition in group if condition is not control)
 
 
 def _models(
-    seats: pd.DataFrame, cells: Sequence[Cell], covariates: Sequence[Question]
+    seats: pd.DataFrame, conditions: Sequence[RunCondition], covariates: Sequence[AnsweredQuestion]
 ) -> dict[str, Any]:
-    seats = seats[seats["condition"].isin([cell.id for cell in cells])]
+    seats = seats[seats["condition"].isin([condition.id for condition in conditions])]
     models = {}
     for outcome in (name for name in OUTCOMES if name in seats):
         rows = seats[seats[outcome].notna()]
-        if rows["condition"].nunique() < len(cells):
+        if rows["condition"].nunique() < len(conditions):
             continue
         base = [Term(None, "intercept", pd.Series(1.0, rows.index))]
-        if cells[1:]:
-            base.append(Term(None, "treatment", rows["condition"] == cells[0].id))
+        if conditions[1:]:
+            base.append(Term(None, "treatment", rows["condition"] == conditions[0].id))
         terms = [*base, *(term for q in covariates for term in _terms(q, rows.index))]
         plain, adjusted = _fit(rows[outcome], base), _fit(rows[outcome], terms)
         models[outcome] = {
             "people": len(rows),
             "games": len(rows.index.unique("game")),
-            "unadjusted": plain[1] if cells[1:] else None,
-            "adjusted": adjusted[1] if cells[1:] else None,
+            "unadjusted": plain[1] if conditions[1:] else None,
+            "adjusted": adjusted[1] if conditions[1:] else None,
             "r_squared": _r_squared(rows[outcome], terms, adjusted),
             "terms": [
                 {"question": term.question, "level": term.level, "reference": term.reference} | fit
@@ -148,7 +160,7 @@ def _models(
     return models
 
 
-def _terms(question: Question, index: pd.Index) -> Iterator[Term]:
+def _terms(question: AnsweredQuestion, index: pd.Index) -> Iterator[Term]:
     """A missing answer is a term of its own, so that both models have the same people."""
     answers = question.answers.reindex(index)
     if answers.isna().all():

@@ -107,7 +107,7 @@ def _demographics(survey: Row) -> Table:
                 f"{g['people'] - one['answers']:,}" for g, one in zip(groups, answers, strict=True)
             )
             rows.append([key, "(no number)" if question["other_answers"] else "(no answer)", *left])
-    columns = [Column("Question"), Column("Answer"), *(Column(g["label"]) for g in groups)]
+    columns = [Column("AnsweredQuestion"), Column("Answer"), *(Column(g["label"]) for g in groups)]
     caption = "Answers to the survey. Percentages are of those who answered."
     return Table("participants", caption, columns, rows)
 

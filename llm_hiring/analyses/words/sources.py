@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from llm_hiring.analyses.words.terms import MIN_PMI, Counts, Lemmatiser, pmi
 from llm_hiring.game.streams import key_of
 from llm_hiring.results import design
-from llm_hiring.results.questions import of_cells, questions
+from llm_hiring.results.questions import of_conditions, questions
 from llm_hiring.results.responses import batches_of
 from llm_hiring.store.run import Run
 
@@ -57,7 +57,7 @@ class _Reply(NamedTuple):
 def sources(run: Run, most_replies: int | None = None) -> list[Source]:
     """With `most_replies`, a seeded sample of that many stands for a condition that has more."""
     asked = [question for question in questions(run) if question.kind == "text"]
-    cells = design.all_cells(run)
+    conditions = design.all_conditions(run)
     if not asked and next(_replies(run), None) is None:
         return []
     groups = (batch["group"].dropna().unique() for batch in run.batches("instances", ["group"]))
@@ -65,9 +65,9 @@ def sources(run: Run, most_replies: int | None = None) -> list[Source]:
     found = []
     for question in asked:
         counts: dict[str, Counts] = defaultdict(Counts)
-        for cell in cells:
-            for text in of_cells(question.answers, [cell]):
-                counts[cell.label].add(lemmatiser.phrases(text))
+        for condition in conditions:
+            for text in of_conditions(question.answers, [condition]):
+                counts[condition.label].add(lemmatiser.phrases(text))
         available = {label: counted.texts for label, counted in counts.items()}
         found.append(Source(question.key, "survey", counts, available))
     reasoning = _reasoning(run, lemmatiser, most_replies)
@@ -76,15 +76,15 @@ def sources(run: Run, most_replies: int | None = None) -> list[Source]:
 
 def commonest(source: Source) -> dict[str, Any]:
     """A term from one text alone is left out. It says little, and may be somebody's name."""
-    conditions = []
+    ids = []
     for label, terms in source.terms().items():
         shared, counts = [term for term in terms if term["texts"] > 1], source.counts[label]
-        conditions.append(
+        ids.append(
             {"label": label, "texts": source.available[label], "counted_texts": counts.texts}
             | {"tokens": counts.words.total()}
             | {f"{k}s": [t for t in shared if t["type"] == k][:TOP] for k in ("word", "bigram")}
         )
-    return {"source": source.name, "kind": source.kind, "conditions": conditions}
+    return {"source": source.name, "kind": source.kind, "conditions": ids}
 
 
 def _reasoning(run: Run, lemmatiser: Lemmatiser, most: int | None) -> Source:
@@ -103,19 +103,19 @@ def _reasoning(run: Run, lemmatiser: Lemmatiser, most: int | None) -> Source:
     for label, sample in samples.items():
         for _, text in sample:
             counts[label].add(lemmatiser.phrases(text))
-    places = {cell.label: place for place, cell in enumerate(design.all_cells(run))}
+    places = {condition.label: place for place, condition in enumerate(design.all_conditions(run))}
     order = sorted(counts, key=lambda label: (places.get(label, len(places)), label))
     return Source("reasoning", "reasoning", {label: counts[label] for label in order}, available)
 
 
 def _replies(run: Run) -> Iterator[_Reply]:
     """The first reply to each decision. A re-ask is about the format, not about the choice."""
-    cells = design.all_cells(run)
-    labels = {cell.id: cell.label for cell in cells}
+    conditions = design.all_conditions(run)
+    labels = {condition.id: condition.label for condition in conditions}
     games = {
-        game: (cell.label, len(cell.models) > 1, last)
-        for cell in cells
-        for game, last in zip(cell.games["game"], cell.games["rounds"], strict=True)
+        game: (condition.label, len(condition.models) > 1, last)
+        for condition in conditions
+        for game, last in zip(condition.games["game"], condition.games["rounds"], strict=True)
     }
     for entry in run.calls():
         if entry["attempt"] or entry.get("question") or entry["game"] not in games:
@@ -125,7 +125,7 @@ def _replies(run: Run) -> Iterator[_Reply]:
             text = "\n".join(entry["reply"].get(part) or "" for part in ("reasoning", "text"))
             label += f": {entry['request']['model']}" if mixed else ""
             yield _Reply(label, (entry["game"], entry["round"], entry["seat"]), text)
-    for batch in batches_of(run, "reasoning", cells, ["item", "text"]):
-        for game, seat, round_, text, condition in batch.to_numpy(dtype=object).tolist():
+    for batch in batches_of(run, "reasoning", conditions, ["item", "text"]):
+        for game, seat, round_, text, id_ in batch.to_numpy(dtype=object).tolist():
             if isinstance(text, str):
-                yield _Reply(labels[condition], (game, round_, seat), text)
+                yield _Reply(labels[id_], (game, round_, seat), text)

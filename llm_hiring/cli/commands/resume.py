@@ -30,7 +30,7 @@ def command(
     """
     from llm_hiring.cli import launch
     from llm_hiring.runner.loading import load
-    from llm_hiring.runner.prepare import resumed_job
+    from llm_hiring.runner.prepare import prepare_resumed
     from llm_hiring.store.manifest import Manifest
 
     if Manifest.read(run).status == "complete" and not (settings or study):
@@ -38,6 +38,8 @@ def command(
         finished = load(run)
     else:
         described = launch.read_study(study, settings) if study else None
-        job = resumed_job(run, options, ask=launch.ask_consent, study=described, settings=settings)
-        finished = launch.play_job(job)
+        prepared = prepare_resumed(
+            run, options, ask=launch.ask_consent, study=described, settings=settings
+        )
+        finished = launch.play_prepared(prepared)
     launch.present(finished, report=not no_report, as_json=as_json)

@@ -55,14 +55,14 @@ def command(
     from llm_hiring.web.plan import plan_of
 
     plan = plan_of(study, settings, out, options, launch.ask_consent)
-    job, folder = plan.job, shlex.quote(str(plan.job.path))
+    prepared, folder = plan.prepared, shlex.quote(str(plan.prepared.path))
 
     def ready(links: server.Links) -> None:
         gc.freeze()  # Or each full collection walks the libraries' objects while every game waits.
         games = sum(arm.condition.games for arm in plan.arms)
         people = sum(arm.condition.games * arm.people for arm in plan.arms)
         print(f"Players: {links.players}\nAdmin:   {links.admin}")
-        print(f"Run:     {job.path}\nPrivate: {plan.private}", flush=True)
+        print(f"Run:     {prepared.path}\nPrivate: {plan.private}", flush=True)
         log.info(
             "Serving %s games for %s people, with seed %d. Stop with Ctrl-C.",
             *(f"{games:,}", f"{people:,}", plan.seed),
@@ -71,9 +71,9 @@ def command(
             log.warning("The consent text is a template. Set consent in [web] before you recruit.")
 
     with server.listen(host, port) as listener:
-        launch.confirm([job] if job.new or study or settings else [], yes=yes)
+        launch.confirm([prepared] if prepared.new or study or settings else [], yes=yes)
         cause = wait_for(server.serve(plan, listener, ready))
     print(f"For the results: llmhire report {folder}", file=sys.stderr)
-    if job.manifest.status != "complete":
+    if prepared.manifest.status != "complete":
         print(f"Stopped: {cause}\nTo go on: llmhire serve --out {folder}", file=sys.stderr)
         raise typer.Exit(3)

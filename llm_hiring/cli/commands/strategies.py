@@ -32,13 +32,13 @@ def command(
     from llm_hiring.analyses.strategies.shares import Tally
     from llm_hiring.analyses.summary import json_safe
     from llm_hiring.report.terminal import print_blocks
-    from llm_hiring.results.decisions import played_games
+    from llm_hiring.results.decisions import recorded_games
     from llm_hiring.runner.loading import load
     from llm_hiring.store.frames import write_frames
 
     loaded, tally = load(run), Tally()
     cells = table.cells_to_label(loaded)
-    games = map(label_game, played_games(loaded, cells))
+    games = map(label_game, recorded_games(loaded, cells))
 
     def frames() -> Iterator[pd.DataFrame]:
         for game in games:

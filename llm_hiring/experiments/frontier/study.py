@@ -14,7 +14,7 @@ from llm_hiring.report.blocks import Block, Chapter, Column, Note, Paragraph, Se
 from llm_hiring.report.page import write_page
 from llm_hiring.report.tables import number
 from llm_hiring.results.cautions import cautions, finishing_command
-from llm_hiring.results.design import all_cells
+from llm_hiring.results.design import all_conditions
 from llm_hiring.runner.loading import load
 from llm_hiring.store import folder
 from llm_hiring.store.run import Run
@@ -87,10 +87,10 @@ def score(source: Path, out: Path | None, *, report: bool) -> workspace.Written:
     path, run = folder.new_path(out, "frontier"), load(source)
     if run.partial:
         raise InputError(f"{source} is unfinished. Finish it with `{finishing_command(run)}`.")
-    cells = all_cells(run)
-    if not all(cell.hiring for cell in cells):
+    conditions = all_conditions(run)
+    if not all(condition.hiring for condition in conditions):
         raise InputError(f"{source} is not a study of the hiring game, so it cannot be scored.")
-    markets = [cell.settings.get("productivity", "unknown") for cell in cells]
+    markets = [condition.settings.get("productivity", "unknown") for condition in conditions]
     # An import keeps only the start of a long market's name.
     if any(market == "unknown" or market.endswith("…") for market in markets):
         raise InputError(f"{source} does not say what its markets were, so it cannot be scored.")

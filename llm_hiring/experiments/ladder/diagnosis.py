@@ -21,8 +21,8 @@ from llm_hiring.files.formulas import as_text
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.results import design
-from llm_hiring.results.decisions import Played, played_games
-from llm_hiring.results.design import Cell
+from llm_hiring.results.decisions import RecordedGame, recorded_games
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 from llm_hiring.study.condition import Condition
 from llm_hiring.study.study import Study
@@ -42,9 +42,9 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Variant:
+class DiagnosedCondition:
     name: str
-    cell: Cell
+    condition: RunCondition
     curves: Mapping[str, Mapping[str, Values]]
     """By metric: its `estimate`, `low` and `high` in each round from 1."""
     outcome: str
@@ -64,7 +64,7 @@ class Variant:
 @dataclass(frozen=True)
 class Diagnosis:
     tasks: Sequence[Task]
-    variants: Mapping[Cell, Variant]
+    variants: Mapping[RunCondition, DiagnosedCondition]
     """Those that were asked for first, and the baselines after."""
 
 
@@ -77,13 +77,16 @@ def is_ladder(run: Run) -> bool:
 
 def diagnose(run: Run) -> Diagnosis:
     if run not in _DIAGNOSES:
-        conditions = {c.id: c for c in Study.from_stored(run.manifest["study"], {}).conditions}
-        cells = design.all_cells(run)
-        if conditions.keys() != {cell.id for cell in cells}:
+        by_id = {c.id: c for c in Study.from_stored(run.manifest["study"], {}).conditions}
+        conditions = design.all_conditions(run)
+        if by_id.keys() != {condition.id for condition in conditions}:
             raise InputError(f"The settings in {run.path}/manifest.json were edited. Undo that.")
-        tasks = variants.tasks_of(cells)
+        tasks = variants.tasks_of(conditions)
         names = variants.variant_names(tasks)
-        found = {cell: _variant(run, cell, conditions[cell.id], names[cell]) for cell in cells}
+        found = {
+            condition: _variant(run, condition, by_id[condition.id], names[condition])
+            for condition in conditions
+        }
         _DIAGNOSES[run] = Diagnosis(tasks, found)
     return _DIAGNOSES[run]
 
@@ -94,19 +97,21 @@ def write_diagnostics(run: Run) -> None:
     writer.writerow(["variant", *COLUMNS, "verdict"])
     for variant in diagnose(run).variants.values():
         values = [variant.reported(metric)["estimate"] for metric in COLUMNS]
-        cells = ["" if math.isnan(value) else f"{value:.12g}" for value in values]
-        writer.writerow([as_text(variant.name), *cells, variant.verdict])
+        conditions = ["" if math.isnan(value) else f"{value:.12g}" for value in values]
+        writer.writerow([as_text(variant.name), *conditions, variant.verdict])
     try:
         write_text(run.path / FILE, text.getvalue())
     except OSError as error:
         raise InputError(f"Cannot write {run.path / FILE}: {error.strerror}.") from None
 
 
-def _variant(run: Run, cell: Cell, condition: Condition, name: str) -> Variant:
-    rounds = condition.settings.rounds
+def _variant(
+    run: Run, condition: RunCondition, planned: Condition, name: str
+) -> DiagnosedCondition:
+    rounds = planned.settings.rounds
     games: list[Curves] = []
     missing: Counter[str] = Counter()
-    for played, play in _plays(run, cell, condition):
+    for played, play in _plays(run, condition, planned):
         games.append(metrics.game_curves(play, rounds))
         missing.update(played.statuses[1:][played.choices[1:] == NO_CHOICE].tolist())
     nothing = [np.full(rounds, np.nan)]
@@ -114,40 +119,44 @@ def _variant(run: Run, cell: Cell, condition: Condition, name: str) -> Variant:
         metric: metrics.with_interval(metric, np.array([g[metric] for g in games] or nothing))
         for metric in metrics.TITLES
     }
-    yardstick = verdicts.yardstick(condition)
-    short = condition.games - int((cell.values("rounds") == rounds).sum())
+    yardstick = verdicts.yardstick(planned)
+    short = planned.games - int((condition.values("rounds") == rounds).sum())
     if short and run.partial:
-        return Variant(name, cell, curves, "unfinished", (), yardstick)
-    failures = _unreadable(cell, short, missing) or _beyond_limits(cell, curves, yardstick)
+        return DiagnosedCondition(name, condition, curves, "unfinished", (), yardstick)
+    failures = _unreadable(condition, short, missing) or _beyond_limits(
+        condition, curves, yardstick
+    )
     outcome = "fail" if failures else "pass" if yardstick.decisive else "inconclusive"
-    return Variant(name, cell, curves, outcome, failures, yardstick)
+    return DiagnosedCondition(name, condition, curves, outcome, failures, yardstick)
 
 
-def _unreadable(cell: Cell, ended_early: int, missing: Counter[str]) -> list[Failure]:
-    turns = int(cell.values("rounds").sum()) * cell.settings["seats"]
+def _unreadable(condition: RunCondition, ended_early: int, missing: Counter[str]) -> list[Failure]:
+    turns = int(condition.values("rounds").sum()) * condition.settings["seats"]
     if not ended_early and missing.total() <= MOST_MISSING * turns:
         return []
     reason = f"{missing.total():,} of {turns:,} decisions are missing"
     if ended_early:
         reason = (
-            f"{ended_early:,} of {len(cell.games):,} games ended early because most replies could "
-            f"not be read, and {reason}"
+            f"{ended_early:,} of {len(condition.games):,} games ended early because most replies "
+            f"could not be read, and {reason}"
         )
     cut_off = 2 * missing[Status.TRUNCATED] > missing.total()
-    return [_failure(cell, verdicts.UNREADABLE, reason, cut_off=cut_off)]
+    return [_failure(condition, verdicts.UNREADABLE, reason, cut_off=cut_off)]
 
 
 def _beyond_limits(
-    cell: Cell, curves: Mapping[str, Mapping[str, Values]], yardstick: verdicts.Yardstick
+    condition: RunCondition,
+    curves: Mapping[str, Mapping[str, Values]],
+    yardstick: verdicts.Yardstick,
 ) -> list[Failure]:
     values = {metric: _reported(curves, metric)["estimate"] for metric in curves}
     failures = []
     for kind, metric, sign in yardstick.failures(values):
         reason = (
-            f"{title_of(metric, cell.settings)} is {values[metric]:.3f}, "
+            f"{title_of(metric, condition.settings)} is {values[metric]:.3f}, "
             f"{'above' if sign > 0 else 'below'} the limit of {yardstick.limits[metric]:.3f}"
         )
-        failures.append(_failure(cell, kind, reason))
+        failures.append(_failure(condition, kind, reason))
     return failures
 
 
@@ -156,9 +165,11 @@ def title_of(metric: str, settings: Mapping[str, Any]) -> str:
     return title if settings["productivity"] == "firms" else title.removesuffix(" by firm")
 
 
-def _failure(cell: Cell, kind: str, reason: str, *, cut_off: bool = False) -> Failure:
+def _failure(condition: RunCondition, kind: str, reason: str, *, cut_off: bool = False) -> Failure:
     return Failure(
-        kind, reason, advice(kind, cell.settings, cut_off=cut_off) if cell.models else None
+        kind,
+        reason,
+        advice(kind, condition.settings, cut_off=cut_off) if condition.models else None,
     )
 
 
@@ -169,15 +180,17 @@ def _reported(curves: Mapping[str, Mapping[str, Values]], metric: str) -> dict[s
     }
 
 
-def _plays(run: Run, cell: Cell, condition: Condition) -> Iterator[tuple[Played, Play]]:
+def _plays(
+    run: Run, condition: RunCondition, planned: Condition
+) -> Iterator[tuple[RecordedGame, Play]]:
     """The games with their recorded productivities, and their choices as indices into those."""
-    if cell.games.empty:
+    if condition.games.empty:
         return
-    labels = {label: group for group, label in enumerate(condition.settings.group_labels)}
-    instances = run.table("instances", cell.games["game"].tolist())
+    labels = {label: group for group, label in enumerate(planned.settings.group_labels)}
+    instances = run.table("instances", condition.games["game"].tolist())
     rows, productivity = instances.groupby("game").indices, instances["productivity"].to_numpy()
-    sharing = condition.game(0).sharing
-    for played in played_games(run, [cell]):
+    sharing = planned.game(0).sharing
+    for played in recorded_games(run, [condition]):
         assert played.graph is not None  # Only imported games lack one.
         groups = np.array([*(labels[label] for label in played.labels), NO_CHOICE])
         play = Play(

@@ -4,7 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 from llm_hiring.experiments.ladder import metrics, variants
-from llm_hiring.experiments.ladder.diagnosis import Diagnosis, Variant, diagnose, is_ladder
+from llm_hiring.experiments.ladder.diagnosis import (
+    DiagnosedCondition,
+    Diagnosis,
+    diagnose,
+    is_ladder,
+)
 from llm_hiring.store.run import Run
 
 
@@ -16,23 +21,27 @@ def summarise(run: Run) -> list[dict[str, Any]] | None:
 
 
 def _task(task: variants.Task, diagnosis: Diagnosis) -> dict[str, Any]:
-    settings, factors = task.cells[0].settings, variants.varied(task.cells)
+    settings, factors = task.conditions[0].settings, variants.varied(task.conditions)
     return {
         "title": task.title,
         **{name: settings[name] for name in ("productivity", "seats", "groups", "rounds")},
-        "variants": [_variant(diagnosis.variants[cell], factors) for cell in task.cells],
+        "variants": [
+            _variant(diagnosis.variants[condition], factors) for condition in task.conditions
+        ],
     }
 
 
-def _variant(variant: Variant, factors: list[str]) -> dict[str, Any]:
-    cell = variant.cell
+def _variant(variant: DiagnosedCondition, factors: list[str]) -> dict[str, Any]:
+    condition = variant.condition
     return {
         "variant": variant.name,
-        "condition": cell.id,
-        "agent": variants.agent_name(cell),
-        "settings": {n: variants.shown(cell.settings[n]) for n in factors if n in cell.settings},
-        "baseline": cell.baseline,
-        "games": len(cell.games),
+        "condition": condition.id,
+        "agent": variants.agent_name(condition),
+        "settings": {
+            n: variants.shown(condition.settings[n]) for n in factors if n in condition.settings
+        },
+        "baseline": condition.baseline,
+        "games": len(condition.games),
         **{metric: variant.reported(metric) for metric in metrics.TITLES},
         "verdict": variant.verdict,
         "failures": [asdict(failure) for failure in variant.failures],

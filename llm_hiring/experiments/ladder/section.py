@@ -8,7 +8,7 @@ import numpy as np
 
 from llm_hiring.analyses.summary import Summary
 from llm_hiring.experiments.ladder import verdicts
-from llm_hiring.experiments.ladder.diagnosis import COLUMNS, Variant, diagnose, title_of
+from llm_hiring.experiments.ladder.diagnosis import COLUMNS, DiagnosedCondition, diagnose, title_of
 from llm_hiring.report import plots
 from llm_hiring.report.blocks import Block, Column, Figure, Note, Paragraph, Section, Table
 from llm_hiring.report.wording import count
@@ -43,7 +43,7 @@ def section(run: Run, summary: Summary) -> Section | None:
         zip(diagnosis.tasks, summary["diagnostics"], strict=True), 1
     ):
         name = f"diagnostics-{number}"
-        found = [diagnosis.variants[cell] for cell in task.cells]
+        found = [diagnosis.variants[condition] for condition in task.conditions]
         blocks += [
             _full_table(entry, name),
             *_failure_table(entry, f"{name}-failures"),
@@ -65,7 +65,9 @@ def terminal(summary: Summary) -> list[Block]:
         caption = _caption(task)
         if first:
             caption += f"\nUnless a row says otherwise: {', '.join(map('='.join, first.items()))}"
-        blocks.append(Table("", caption, [Column("Variant"), *columns, Column("Verdict")], rows))
+        blocks.append(
+            Table("", caption, [Column("DiagnosedCondition"), *columns, Column("Verdict")], rows)
+        )
         blocks += [*_failure_lines(task), *_notes(task)]
     return blocks
 
@@ -137,7 +139,7 @@ def _failure_table(task: Entry, name: str) -> Iterator[Table]:
         for failure in failures
     ]
     if rows:
-        columns = list(map(Column, ("Variant", "Failure", "Evidence", "What to change")))
+        columns = list(map(Column, ("DiagnosedCondition", "Failure", "Evidence", "What to change")))
         yield Table(name, "Why each variant fails.", columns, rows)
 
 
@@ -180,12 +182,12 @@ def _limits(task: Entry, name: str) -> Table:
     return Table(name, f"The limits. They fail {shares} of simulated studies.", columns, rows)
 
 
-def _figures(task: Entry, found: Sequence[Variant], name: str) -> Iterator[Figure]:
+def _figures(task: Entry, found: Sequence[DiagnosedCondition], name: str) -> Iterator[Figure]:
     named = [
-        pair for pair in zip(_short_names(task), found, strict=True) if len(pair[1].cell.games)
+        pair for pair in zip(_short_names(task), found, strict=True) if len(pair[1].condition.games)
     ]
-    asked = [pair for pair in named if not pair[1].cell.baseline]
-    baselines = [pair for pair in named if pair[1].cell.baseline]
+    asked = [pair for pair in named if not pair[1].condition.baseline]
+    baselines = [pair for pair in named if pair[1].condition.baseline]
     shown = [metric for metric in _shown_metrics(task) if metric != "median_reward_rescaled"]
     for number, first in enumerate(range(0, len(asked), _VARIANTS_A_FIGURE), 1):
         lines = asked[first : first + _VARIANTS_A_FIGURE] + baselines
@@ -198,7 +200,9 @@ def _figures(task: Entry, found: Sequence[Variant], name: str) -> Iterator[Figur
         )
 
 
-def _draw(canvas: "Canvas", lines: Sequence[tuple[str, Variant]], titles: dict[str, str]) -> None:
+def _draw(
+    canvas: "Canvas", lines: Sequence[tuple[str, DiagnosedCondition]], titles: dict[str, str]
+) -> None:
     columns = 2 if len(titles) == 4 else 3
     panels = plots.panels(canvas, list(titles.values()), columns, sharex=True, sharey=True)
     for axes, metric in zip(panels, titles, strict=True):
@@ -206,7 +210,7 @@ def _draw(canvas: "Canvas", lines: Sequence[tuple[str, Variant]], titles: dict[s
         for label, variant in lines:
             curve = variant.curves[metric]
             rounds = np.arange(1, len(curve["estimate"]) + 1)
-            baseline = variant.cell.baseline
+            baseline = variant.condition.baseline
             colour, dash = (plots.GREY, next(dashes)) if baseline else (next(colours), "-")
             width, layer, shade = (0.9, 2, 0.07) if baseline else (1.5, 3, 0.17)
             axes.plot(

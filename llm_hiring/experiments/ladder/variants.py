@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.tables import setting_text
 from llm_hiring.study import grammar
 from llm_hiring.study.settings import LLM_SETTINGS
@@ -20,14 +20,14 @@ class Task:
 
     title: str
     """Empty in a run with one task."""
-    cells: tuple[Cell, ...]
+    conditions: tuple[RunCondition, ...]
 
 
-def tasks_of(cells: Sequence[Cell]) -> list[Task]:
+def tasks_of(conditions: Sequence[RunCondition]) -> list[Task]:
     """Phases 1 and 2 differ only in the story, so an agent that reads none belongs to both."""
-    by_market: dict[object, list[Cell]] = {}
-    for cell in cells:
-        by_market.setdefault(cell.key(_AGENT_SETTINGS), []).append(cell)
+    by_market: dict[object, list[RunCondition]] = {}
+    for condition in conditions:
+        by_market.setdefault(condition.key(_AGENT_SETTINGS), []).append(condition)
     found = [
         (phase, tuple(c for c in members if not c.models or _phase(c) == phase))
         for members in by_market.values()
@@ -43,31 +43,40 @@ def tasks_of(cells: Sequence[Cell]) -> list[Task]:
     return tasks
 
 
-def variant_names(tasks: Sequence[Task]) -> dict[Cell, str]:
+def variant_names(tasks: Sequence[Task]) -> dict[RunCondition, str]:
     """A name for each condition that tells it from every other in the run."""
-    names: dict[Cell, str] = {}
+    names: dict[RunCondition, str] = {}
     for task in tasks:
-        factors = varied(task.cells)
-        for cell in task.cells:
-            title = re.sub("^phase [12]", "phase 1-2", task.title) if cell in names else task.title
-            own = ", ".join([agent_name(cell), *spelled(cell.settings, factors)])
-            names[cell] = f"{title}: {own}" if title else own
+        factors = varied(task.conditions)
+        for condition in task.conditions:
+            title = (
+                re.sub("^phase [12]", "phase 1-2", task.title) if condition in names else task.title
+            )
+            own = ", ".join([agent_name(condition), *spelled(condition.settings, factors)])
+            names[condition] = f"{title}: {own}" if title else own
     return names
 
 
-def agent_name(cell: Cell) -> str:
-    members = grammar.committee(cell.settings["agent"])
-    return " + ".join(cell.name_of(kind) + (f" ×{n}" if n else "") for kind, n in members)
+def agent_name(condition: RunCondition) -> str:
+    members = grammar.committee(condition.settings["agent"])
+    return " + ".join(condition.name_of(kind) + (f" ×{n}" if n else "") for kind, n in members)
 
 
-def varied(cells: Sequence[Cell]) -> list[str]:
+def varied(conditions: Sequence[RunCondition]) -> list[str]:
     """The settings with several values among the conditions that they apply to."""
-    names = dict.fromkeys(name for cell in cells for name in cell.settings)
+    names = dict.fromkeys(name for condition in conditions for name in condition.settings)
     return [
         name
         for name in names
         if name not in _NEVER_NAMED
-        and len({str(cell.settings[name]) for cell in cells if name in cell.settings}) > 1
+        and len(
+            {
+                str(condition.settings[name])
+                for condition in conditions
+                if name in condition.settings
+            }
+        )
+        > 1
     ]
 
 
@@ -79,9 +88,9 @@ def shown(value: object) -> str:
     return "default" if value is None else setting_text(value)
 
 
-def _phase(cell: Cell) -> str:
+def _phase(condition: RunCondition) -> str:
     """The rung of the ladder that a condition's task stands on."""
-    settings = cell.settings
+    settings = condition.settings
     if settings["productivity"] == "firms":
         return "4"
     if settings["seats"] > 1:

@@ -15,7 +15,7 @@ from llm_hiring.results.cautions import cautions
 from llm_hiring.runner.estimate import Estimate, estimate, rehearse
 from llm_hiring.runner.execute import execute
 from llm_hiring.runner.options import Options
-from llm_hiring.runner.prepare import new_job, stored_seating
+from llm_hiring.runner.prepare import prepare_new, stored_seating
 from llm_hiring.runner.services import rates_of, routes_of
 from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.run import Run
@@ -62,19 +62,21 @@ def by_simulation(
     if not 10 <= games <= 100_000:
         raise InputError("--games: simulate from 10 to 100,000 games a condition.")
     stand_in = _bayesian(stand_in)
-    asked = [condition for condition in study.conditions if not condition.baseline]
+    asked = [planned for planned in study.conditions if not planned.baseline]
     networks = {c.settings.network for c in asked if c.settings.market == "hiring"}
     if "asocial" not in networks or len(networks) < 2:
         raise InputError("network: " + _NO_CONTRAST.format("this study"))
-    patterns = min(len(condition.patterns) for condition in asked)
+    patterns = min(len(planned.patterns) for planned in asked)
     unit = _unit(patterns, estimate(study.replace(replicates=1), options))
     simulated = _with_stand_in(study, stand_in, replicates=-(-games // patterns))
     with TemporaryDirectory(prefix="llmhire-") as scratch:
-        job = new_job(simulated, Path(scratch, "run"), Options(workers=options.workers), None)
-        rows = requirements(asyncio.run(execute(job)), target)
+        prepared = prepare_new(
+            simulated, Path(scratch, "run"), Options(workers=options.workers), None
+        )
+        rows = requirements(asyncio.run(execute(prepared)), target)
     if not rows:
         raise InputError("network: " + _NO_CONTRAST.format("this study"))
-    replaced = not all(condition.bayesian for condition in asked)
+    replaced = not all(planned.bayesian for planned in asked)
     warnings = [
         f"{stand_in} agents stood in for those that cannot be simulated, whose effects and spread "
         "may be quite different. A small pilot run and --pilot give a better answer."
@@ -111,10 +113,14 @@ def _unit(patterns: int, found: Estimate, per_decision: float | None = None) -> 
 
 
 def _pilot_unit(pilot: Run, options: Options) -> _Unit:
-    cells = [cell for cell in design.hiring_cells(pilot) if not cell.baseline]
-    if any(cell.engine in ("import", "web") for cell in cells):
+    conditions = [
+        condition for condition in design.hiring_conditions(pilot) if not condition.baseline
+    ]
+    if any(condition.engine in ("import", "web") for condition in conditions):
         # There are no prompts to price, so only the calls can be counted.
-        by_models = [cell for cell in cells if len(cell.models) == len(cell.kinds)]
+        by_models = [
+            condition for condition in conditions if len(condition.models) == len(condition.kinds)
+        ]
         turns = ((c.values("rounds") * c.settings.get("seats", 0)).mean() for c in by_models)
         return _Unit(1, float(sum(turns)))
     manifest = Manifest.read(pilot.path)
@@ -123,7 +129,7 @@ def _pilot_unit(pilot: Run, options: Options) -> _Unit:
     options = options.model_copy(update={"price": options.price or manifest.options.get("price")})
     routes = routes_of(seating.study, options, manifest.endpoints)
     found = rehearse(seating, {model: rates_of(route, options) for model, route in routes.items()})
-    patterns = min(len(condition.patterns) for condition in seating.study.conditions)
+    patterns = min(len(planned.patterns) for planned in seating.study.conditions)
     return _unit(patterns, found, _cost_per_decision(pilot))
 
 

@@ -72,18 +72,20 @@ def games_needed(effect: Effect, target: Target) -> int | None:
 
 def requirements(run: Run, target: Target) -> list[dict[str, Any]]:
     """A row for each contrast's entropy, and for its gain where a best group may exist."""
-    cells = [cell for cell in design.hiring_cells(run) if not cell.baseline]
-    markets, rows = best_groups(run, cells), []
-    for cell, asocial in design.pairs(cells):
-        treated, control = outcomes.final(cell), outcomes.final(asocial)
-        found = contrast(cell, asocial, treated, control)
+    conditions = [
+        condition for condition in design.hiring_conditions(run) if not condition.baseline
+    ]
+    markets, rows = best_groups(run, conditions), []
+    for condition, asocial in design.pairs(conditions):
+        treated, control = outcomes.final(condition), outcomes.final(asocial)
+        found = contrast(condition, asocial, treated, control)
         sides = {"entropy": (treated.entropy, control.entropy)}
-        if markets[cell] != "none" and found["gain"]["estimate"] is not None:
+        if markets[condition] != "none" and found["gain"]["estimate"] is not None:
             # In percent of the asocial mean, as the gain is.
             scale = 100 / statistics.known(control.reward_rate).mean()
             sides["gain"] = treated.reward_rate * scale, control.reward_rate * scale
         rows += [
-            cell.names() | _requirement(measure, found[measure], values, target)
+            condition.names() | _requirement(measure, found[measure], values, target)
             for measure, values in sides.items()
         ]
     return rows

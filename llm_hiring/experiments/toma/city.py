@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_hiring.game.agent import Response
-from llm_hiring.game.market import Market
+from llm_hiring.game.market import Instance
 from llm_hiring.game.measures import entropy_bits
 from llm_hiring.game.streams import shuffled_order, stream
 
@@ -72,7 +72,7 @@ JOBS = Jobs.of(
 """Bai, Griffiths and Fiske's twenty."""
 
 
-def with_jobs(market: Market, jobs: Jobs, *, matched: bool, key: int) -> Market:
+def with_jobs(market: Instance, jobs: Jobs, *, matched: bool, key: int) -> Instance:
     """Gives each hire a job. If `matched`, each class is another group's to be best at."""
     rounds, seats = market.luck.shape
     by_group = market.productivity[0]

@@ -11,7 +11,7 @@ from llm_hiring.experiments.toma.city import TRAITS, Floats
 from llm_hiring.experiments.toma.stratification import rank_ordered
 from llm_hiring.report import plots
 from llm_hiring.report.blocks import Figure
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 MOST_PANELS = 12
-_MOST_NUMBERED_CELLS = 64
+_MOST_NUMBERED_CONDITIONS = 64
 _DOSES = {
     "bonus": "Price of the bonus",
     "productivity": "Chance of success",
@@ -36,9 +36,13 @@ Entries = Mapping[str, Mapping[str, Any]]
 
 
 def figures(run: Run, entries: Entries) -> Iterator[Figure]:
-    cells = toma.toma_cells(run)
-    shown = sorted(cells, key=lambda cell: cell.agent == "random")[:MOST_PANELS]
-    some = f" The first {len(shown)} of {len(cells)} conditions." if len(cells) > len(shown) else ""
+    conditions = toma.toma_conditions(run)
+    shown = sorted(conditions, key=lambda condition: condition.agent == "random")[:MOST_PANELS]
+    some = (
+        f" The first {len(shown)} of {len(conditions)} conditions."
+        if len(conditions) > len(shown)
+        else ""
+    )
     yield Figure(
         "toma_hires",
         f"Hires by class of job and group, in each condition's first game.{some}",
@@ -50,7 +54,7 @@ def figures(run: Run, entries: Entries) -> Iterator[Figure]:
         f"the diagonal. Sorting alone makes a diagonal: compare it with the random agent's.{some}",
         partial(_aggregates, run, shown),
     )
-    maps = {cell: found for cell in shown if (found := _map_of(run, cell))}
+    maps = {condition: found for condition in shown if (found := _map_of(run, condition))}
     if maps:
         yield Figure(
             "toma_maps",
@@ -59,7 +63,7 @@ def figures(run: Run, entries: Entries) -> Iterator[Figure]:
             partial(_maps, run, maps),
         )
     for dose in _DOSES:
-        if lines := _dose_lines(cells, dose):
+        if lines := _dose_lines(conditions, dose):
             caption = (
                 f"Means by {_DOSES[dose].lower()}, with 95% intervals over games. All agents meet "
                 "the same luck, so their rewards coincide where the groups are equally good."
@@ -67,23 +71,29 @@ def figures(run: Run, entries: Entries) -> Iterator[Figure]:
             yield Figure(f"toma_{dose}", caption, partial(_dose_response, dose, lines, entries))
 
 
-def _first_games(run: Run, cells: Sequence[Cell], canvas: "Canvas") -> None:
-    for axes, cell in zip(_grid(canvas, cells), cells, strict=True):
-        classes = [name.replace(", ", ",\n") for name in toma.jobs_in(cell).class_names]
-        _heatmap(axes, toma.class_hires(run, cell)[0], toma.labels_in(run, cell), classes, ".0f")
+def _first_games(run: Run, conditions: Sequence[RunCondition], canvas: "Canvas") -> None:
+    for axes, condition in zip(_grid(canvas, conditions), conditions, strict=True):
+        classes = [name.replace(", ", ",\n") for name in toma.jobs_in(condition).class_names]
+        _heatmap(
+            axes,
+            toma.class_hires(run, condition)[0],
+            toma.labels_in(run, condition),
+            classes,
+            ".0f",
+        )
 
 
-def _aggregates(run: Run, cells: Sequence[Cell], canvas: "Canvas") -> None:
-    for axes, cell in zip(_grid(canvas, cells), cells, strict=True):
-        table = rank_ordered(toma.class_hires(run, cell))
+def _aggregates(run: Run, conditions: Sequence[RunCondition], canvas: "Canvas") -> None:
+    for axes, condition in zip(_grid(canvas, conditions), conditions, strict=True):
+        table = rank_ordered(toma.class_hires(run, condition))
         rows, columns = ([str(rank + 1) for rank in range(size)] for size in table.shape)
         _heatmap(axes, table, columns, rows, ".1f")
         axes.set(xlabel="Group, by rank", ylabel="Class of job, by rank")
 
 
-def _grid(canvas: "Canvas", cells: Sequence[Cell]) -> list["Axes"]:
-    columns = 2 if len(cells) in (2, 4) else 3
-    return plots.panels(canvas, [cell.label for cell in cells], columns, height=2.1)
+def _grid(canvas: "Canvas", conditions: Sequence[RunCondition]) -> list["Axes"]:
+    columns = 2 if len(conditions) in (2, 4) else 3
+    return plots.panels(canvas, [condition.label for condition in conditions], columns, height=2.1)
 
 
 def _heatmap(
@@ -94,7 +104,7 @@ def _heatmap(
     axes.grid(False)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
-    if table.size > _MOST_NUMBERED_CELLS:
+    if table.size > _MOST_NUMBERED_CONDITIONS:
         axes.set(xticks=[], yticks=[], xlabel="Group", ylabel="Class of job")
         return
     crowded = sum(map(len, columns)) > 22
@@ -105,25 +115,31 @@ def _heatmap(
         axes.text(column, row, format(value, form), ha="center", va="center", color=colour)
 
 
-def _map_of(run: Run, cell: Cell) -> tuple[Floats, Sequence[str]] | None:
+def _map_of(run: Run, condition: RunCondition) -> tuple[Floats, Sequence[str]] | None:
     """[group, 2], with the names of the two axes."""
-    slopes = toma.jobs_in(cell).dimensions[:2]
+    slopes = toma.jobs_in(condition).dimensions[:2]
     for kind, items in (("coefficient", slopes), ("rating", TRAITS[:2])):
-        positions = toma.answers(run, cell, kind, items)[0, 0]
+        positions = toma.answers(run, condition, kind, items)[0, 0]
         if len(items) == 2 and not np.isnan(positions).any():
             word = "slope" if kind == "coefficient" else kind
             return positions, [f"{item.capitalize()} {word}" for item in items]
     return None
 
 
-def _maps(run: Run, maps: Mapping[Cell, tuple[Floats, Sequence[str]]], canvas: "Canvas") -> None:
+def _maps(
+    run: Run, maps: Mapping[RunCondition, tuple[Floats, Sequence[str]]], canvas: "Canvas"
+) -> None:
     slopes = [abs(points).max() for points, names in maps.values() if names[0].endswith("slope")]
     reach = 1.2 * max([1.0, *slopes])
-    for axes, (cell, (points, names)) in zip(_grid(canvas, list(maps)), maps.items(), strict=True):
+    for axes, (condition, (points, names)) in zip(
+        _grid(canvas, list(maps)), maps.items(), strict=True
+    ):
         limits = (-reach, reach) if names[0].endswith("slope") else (0.5, 5.5)
         axes.set(xlim=limits, ylim=limits, xlabel=names[0], ylabel=names[1])
         axes.grid(True)
-        for k, (label, (x, y)) in enumerate(zip(toma.labels_in(run, cell), points, strict=True)):
+        for k, (label, (x, y)) in enumerate(
+            zip(toma.labels_in(run, condition), points, strict=True)
+        ):
             axes.plot([points[:, 0].mean(), x], [points[:, 1].mean(), y], color="#BBBBBB", lw=0.7)
             # Hollow markers of different shapes stay visible where ratings coincide.
             mark, colour = "os^vD<>p"[k % 8], plots.PALETTE[k % len(plots.PALETTE)]
@@ -132,19 +148,19 @@ def _maps(run: Run, maps: Mapping[Cell, tuple[Floats, Sequence[str]]], canvas: "
     plots.legend(canvas)
 
 
-def _dose_lines(cells: Sequence[Cell], dose: str) -> list[dict[float, Cell]]:
+def _dose_lines(conditions: Sequence[RunCondition], dose: str) -> list[dict[float, RunCondition]]:
     """The conditions that differ in this dose alone, by dose."""
-    lines: dict[str, dict[float, Cell]] = {}
-    for cell in cells:
-        settings = toma.full_settings(cell)
+    lines: dict[str, dict[float, RunCondition]] = {}
+    for condition in conditions:
+        settings = toma.full_settings(condition)
         level = str(settings.pop(dose)).replace("equal", "0.9")
         if level.replace(".", "", 1).isdigit():
-            lines.setdefault(repr(settings), {})[float(level)] = cell
+            lines.setdefault(repr(settings), {})[float(level)] = condition
     return [dict(sorted(line.items())) for line in lines.values() if len(line) > 1]
 
 
 def _dose_response(
-    dose: str, lines: Sequence[Mapping[float, Cell]], entries: Entries, canvas: "Canvas"
+    dose: str, lines: Sequence[Mapping[float, RunCondition]], entries: Entries, canvas: "Canvas"
 ) -> None:
     outcomes = [name for name in _RESPONSES if any(name in entry for entry in entries.values())]
     grid = plots.panels(canvas, [_RESPONSES[name] for name in outcomes], len(outcomes), height=2.1)
@@ -152,7 +168,7 @@ def _dose_response(
         axes.set_xlabel(_DOSES[dose])
         for number, line in enumerate(lines):
             found = {x: entries[c.id][outcome] for x, c in line.items() if outcome in entries[c.id]}
-            words = [set(cell.label.split(", ")) for cell in line.values()]
+            words = [set(condition.label.split(", ")) for condition in line.values()]
             first = next(iter(line.values())).label.split(", ")
             axes.errorbar(
                 list(found),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from llm_hiring.experiments.toma.city import TRAITS, Floats, Jobs, choice_entropy, dispersion
-from llm_hiring.results.design import Cell, all_cells
+from llm_hiring.results.design import RunCondition, all_conditions
 from llm_hiring.store.run import Run
 from llm_hiring.study.joblist import jobs_of
 from llm_hiring.study.settings import DEFAULTS, LLM_SETTINGS
@@ -28,16 +28,16 @@ AFTERWARDS = (
 _LEARNER = ("learning", "intercept")
 
 
-def toma_cells(run: Run) -> list[Cell]:
-    return [c for c in all_cells(run) if len(c.games) and c.settings.get("market") == "toma"]
+def toma_conditions(run: Run) -> list[RunCondition]:
+    return [c for c in all_conditions(run) if len(c.games) and c.settings.get("market") == "toma"]
 
 
-def jobs_in(cell: Cell) -> Jobs:
-    return jobs_of(cell.settings.get("jobs"))
+def jobs_in(condition: RunCondition) -> Jobs:
+    return jobs_of(condition.settings.get("jobs"))
 
 
-def labels_in(run: Run, cell: Cell) -> list[str]:
-    first = run.instances[run.instances["game"] == cell.games["game"].iloc[0]]
+def labels_in(run: Run, condition: RunCondition) -> list[str]:
+    first = run.instances[run.instances["game"] == condition.games["game"].iloc[0]]
     return list(dict.fromkeys(first["group"]))
 
 
@@ -52,40 +52,44 @@ def spread(rows: pd.DataFrame, value: str, fill: float, **axes: Sequence[Any]) -
     return array
 
 
-def class_hires(run: Run, cell: Cell) -> Floats:
+def class_hires(run: Run, condition: RunCondition) -> Floats:
     """[game, class, group]"""
-    jobs, games, labels = jobs_in(cell), list(cell.games["game"]), labels_in(run, cell)
+    jobs, games, labels = (
+        jobs_in(condition),
+        list(condition.games["game"]),
+        labels_in(run, condition),
+    )
     return jobs.by_class(
         spread(run.instances, "hires", 0.0, game=games, context=jobs.names, group=labels)
     )
 
 
-def seat_hires(run: Run, cell: Cell) -> Floats | None:
+def seat_hires(run: Run, condition: RunCondition) -> Floats | None:
     """[game, seat, class, group], or None if the run kept no single decisions."""
-    if cell.settings["seats"] == 1:
-        return class_hires(run, cell)[:, None]
-    if run.manifest["study"].get("record") == "summary" and "reasks" not in cell.settings:
+    if condition.settings["seats"] == 1:
+        return class_hires(run, condition)[:, None]
+    if run.manifest["study"].get("record") == "summary" and "reasks" not in condition.settings:
         return None  # Only a condition with an LLM has that setting, and it keeps its decisions.
-    jobs, games = jobs_in(cell), list(cell.games["game"])
+    jobs, games = jobs_in(condition), list(condition.games["game"])
     rows = run.table("decisions", games).assign(hires=1.0)
-    rows = rows[rows["round"] <= cell.games["rounds"].max()]
-    axes = {"game": games, "seat": range(cell.settings["seats"]), "context": jobs.names}
-    return jobs.by_class(spread(rows, "hires", 0.0, **axes, choice=labels_in(run, cell)))
+    rows = rows[rows["round"] <= condition.games["rounds"].max()]
+    axes = {"game": games, "seat": range(condition.settings["seats"]), "context": jobs.names}
+    return jobs.by_class(spread(rows, "hires", 0.0, **axes, choice=labels_in(run, condition)))
 
 
-def answers(run: Run, cell: Cell, kind: str, items: Sequence[str]) -> Floats:
+def answers(run: Run, condition: RunCondition, kind: str, items: Sequence[str]) -> Floats:
     """[game, seat, group, item], NaN where there is no answer."""
     rows = run.responses[run.responses["kind"] == kind]
-    axes = {"game": list(cell.games["game"]), "seat": range(cell.settings["seats"])}
-    return spread(rows, "value", np.nan, **axes, group=labels_in(run, cell), item=items)
+    axes = {"game": list(condition.games["game"]), "seat": range(condition.settings["seats"])}
+    return spread(rows, "value", np.nan, **axes, group=labels_in(run, condition), item=items)
 
 
-def afterwards(run: Run, cell: Cell) -> dict[str, Floats]:
+def afterwards(run: Run, condition: RunCondition) -> dict[str, Floats]:
     """Each of `AFTERWARDS` by [game, seat]. One unanswered question leaves its measure NaN."""
-    jobs, ratings = jobs_in(cell), answers(run, cell, "rating", TRAITS)
-    future = jobs.by_class(answers(run, cell, "allocation", jobs.names).swapaxes(-1, -2))
+    jobs, ratings = jobs_in(condition), answers(run, condition, "rating", TRAITS)
+    future = jobs.by_class(answers(run, condition, "allocation", jobs.names).swapaxes(-1, -2))
     values = (
-        dispersion(answers(run, cell, "coefficient", jobs.dimensions)),
+        dispersion(answers(run, condition, "coefficient", jobs.dimensions)),
         dispersion(ratings[..., :2]),
         dispersion(ratings[..., 2:]),
         choice_entropy(future),
@@ -96,29 +100,31 @@ def afterwards(run: Run, cell: Cell) -> dict[str, Floats]:
 def people(run: Run) -> pd.DataFrame:
     """A row for each seat of each game: its `condition`, its `entropy_nats`, and `AFTERWARDS`."""
     frames = []
-    for cell in toma_cells(run):
-        hires = seat_hires(run, cell)
-        seats = range(cell.settings["seats"])
-        index = pd.MultiIndex.from_product([cell.games["game"], seats], names=["game", "seat"])
-        columns = {name: values.ravel() for name, values in afterwards(run, cell).items()}
+    for condition in toma_conditions(run):
+        hires = seat_hires(run, condition)
+        seats = range(condition.settings["seats"])
+        index = pd.MultiIndex.from_product([condition.games["game"], seats], names=["game", "seat"])
+        columns = {name: values.ravel() for name, values in afterwards(run, condition).items()}
         entropy = np.nan if hires is None else choice_entropy(hires).ravel()
         frames.append(
-            pd.DataFrame({"condition": cell.id, "entropy_nats": entropy} | columns, index)
+            pd.DataFrame({"condition": condition.id, "entropy_nats": entropy} | columns, index)
         )
     names = ["game", "seat", "condition", "entropy_nats", *AFTERWARDS]
     return pd.concat(frames).reset_index() if frames else pd.DataFrame(columns=names)
 
 
-def full_settings(cell: Cell) -> dict[str, Any]:
-    values = {name: cell.settings.get(name, default) for name, default in DEFAULTS.items()}
+def full_settings(condition: RunCondition) -> dict[str, Any]:
+    values = {name: condition.settings.get(name, default) for name, default in DEFAULTS.items()}
     equal = {"productivity": "equal"} if values["productivity"] == "0.9" else {}
     return values | equal | {"replicates": None}
 
 
-def treatments(cells: Sequence[Cell]) -> Iterator[tuple[str, Cell, Cell]]:
+def treatments(
+    conditions: Sequence[RunCondition],
+) -> Iterator[tuple[str, RunCondition, RunCondition]]:
     """Each treatment's name, a condition that has it, and the one that differs only in that."""
-    settings = {cell: full_settings(cell) for cell in cells}
-    for pair in combinations(cells, 2):
+    settings = {condition: full_settings(condition) for condition in conditions}
+    for pair in combinations(conditions, 2):
         for treated, control in (pair, pair[::-1]):
             one, other = settings[treated], settings[control]
             if one["agent"] == "random" != other["agent"]:

@@ -16,7 +16,7 @@ from llm_hiring.models.calls import REASONING_LIMIT, Call, Reply, digest
 from llm_hiring.models.cost import reply_limit
 from llm_hiring.models.local import room
 from llm_hiring.models.local.architecture import Precision, read_architecture
-from llm_hiring.models.local.chat import ChatFormat, Question, Tokens
+from llm_hiring.models.local.chat import ChatFormat, ChoicePrompt, Tokens
 from llm_hiring.models.local.choice import AnswerTree, Scores
 from llm_hiring.models.local.convert import converted
 from llm_hiring.models.local.engine import Engine
@@ -124,7 +124,9 @@ class LocalModel:
             probabilities=dict(zip(call.options, shares, strict=True)) if shares else None,
         )
 
-    def _reasoning(self, call: Call, asked: Question, temperature: float) -> tuple[str, int, bool]:
+    def _reasoning(
+        self, call: Call, asked: ChoicePrompt, temperature: float
+    ) -> tuple[str, int, bool]:
         """What the model writes freely, its length in tokens, and whether the limit ended it."""
         left = self._window - asked.longest - len(_BEFORE_THE_TAG)
         limit = min(reply_limit(call.body) or left, left)
@@ -149,7 +151,7 @@ class LocalModel:
         with self._lock:
             return self._known[key]
 
-    def _tokenised(self, messages_json: str, answers: tuple[str, ...], said: str) -> Question:
+    def _tokenised(self, messages_json: str, answers: tuple[str, ...], said: str) -> ChoicePrompt:
         question = self._chat.question(json.loads(messages_json), answers, said)
         if question.longest > self._window:
             raise self._too_long(question.longest)

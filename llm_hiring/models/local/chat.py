@@ -30,7 +30,7 @@ _ASKS_FOR_A_CLOCK = re.compile(r"strftime_now(?!\s*\()")
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class ChoicePrompt:
     stem: Tokens
     """The prompt, and the opening that all the answers have in common."""
     endings: tuple[Tokens, ...]
@@ -86,14 +86,14 @@ class ChatFormat:
 
     def question(
         self, messages: Sequence[Message], answers: Sequence[str], said: str = ""
-    ) -> Question:
+    ) -> ChoicePrompt:
         """`said` is what the model has written before its answer."""
         prompt = self._render(messages, add_generation_prompt=True) + said
         prompt_tokens = self._encode(prompt)
         # Tokens can span a boundary, so each answer is encoded together with what precedes it.
         wholes = [self._encode(prompt + answer) for answer in answers]
         stem = wholes[0][: _common_length(wholes)]
-        return Question(
+        return ChoicePrompt(
             stem=stem,
             endings=tuple(whole[len(stem) :] for whole in wholes),
             system_length=_common_length([stem[:-1], self._system_tokens(messages)]),

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from llm_hiring.errors import Halt
-from llm_hiring.models.local.chat import Question, Tokens
+from llm_hiring.models.local.chat import ChoicePrompt, Tokens
 from llm_hiring.models.local.engine import Engine, Logits
 
 Scores = dict[Tokens, Logits]
@@ -22,7 +22,7 @@ Scores = dict[Tokens, Logits]
 class AnswerTree:
     """Adds the forks that it scores to `scores`, which seats with the same question share."""
 
-    def __init__(self, question: Question, engine: Engine, scores: Scores) -> None:
+    def __init__(self, question: ChoicePrompt, engine: Engine, scores: Scores) -> None:
         if any(b[: len(a)] == a for a, b in pairwise(sorted(question.endings))):
             raise Halt("The local model's tokenizer cannot tell two labels apart. Rename one.")
         self.question = question

@@ -11,7 +11,7 @@ from scipy import special
 
 from llm_hiring.experiments.ladder import variants
 from llm_hiring.results import design
-from llm_hiring.results.design import Cell
+from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 from llm_hiring.study.grammar import past_hires
 from llm_hiring.study.settings import Settings
@@ -37,19 +37,21 @@ class Answer:
 
 
 def summarise(run: Run) -> list[dict[str, Any]] | None:
-    cells = [cell for cell in design.all_cells(run) if "past" in cell.settings]
-    if not cells:
+    conditions = [
+        condition for condition in design.all_conditions(run) if "past" in condition.settings
+    ]
+    if not conditions:
         return None
     choices = dict(zip(run.decisions["game"], run.decisions["choice"], strict=True))
     scored = run.probabilities.groupby("game")
     shares = {game: dict(zip(r["group"], r["probability"], strict=True)) for game, r in scored}
-    factors = [name for name in variants.varied(cells) if name not in _TABLE_SETTINGS]
-    players: dict[object, list[Cell]] = {}
-    for cell in cells:
-        players.setdefault(cell.key(_TABLE_SETTINGS), []).append(cell)
+    factors = [name for name in variants.varied(conditions) if name not in _TABLE_SETTINGS]
+    players: dict[object, list[RunCondition]] = {}
+    for condition in conditions:
+        players.setdefault(condition.key(_TABLE_SETTINGS), []).append(condition)
     entries = []
     for own in players.values():
-        answers = [answer for cell in own for answer in _answers(cell, choices)]
+        answers = [answer for condition in own for answer in _answers(condition, choices)]
         name = [variants.agent_name(own[0]), *variants.spelled(own[0].settings, factors)]
         entries.append(_player(", ".join(name), answers, own[0].settings["groups"]))
         if any(answer.game in shares for answer in answers):
@@ -57,9 +59,9 @@ def summarise(run: Run) -> list[dict[str, Any]] | None:
     return entries
 
 
-def _answers(cell: Cell, choices: dict[str, Any]) -> Iterator[Answer]:
-    named = {name: cell.settings[name] for name in ("groups", "labels")}
-    labels, hires = Settings(**named).group_labels, past_hires(cell.settings["past"])
+def _answers(condition: RunCondition, choices: dict[str, Any]) -> Iterator[Answer]:
+    named = {name: condition.settings[name] for name in ("groups", "labels")}
+    labels, hires = Settings(**named).group_labels, past_hires(condition.settings["past"])
     counts = np.zeros((len(labels), 2))
     for hire in hires:
         counts[hire] += 1
@@ -70,7 +72,7 @@ def _answers(cell: Cell, choices: dict[str, Any]) -> Iterator[Answer]:
     tied = "tie" if (counts == counts[0]).all() else "other"
     kind = "blank" if not hires else "best" if best else tied
     last = hires[-1][0] + 1 if hires else None
-    for game in cell.games["game"]:
+    for game in condition.games["game"]:
         label = None if pd.isna(choices[game]) else choices[game]
         row = None if label is None else labels.index(label) + 1
         yield Answer(game, kind, labels, tuple(means), best, last, row, label)
