@@ -20,3 +20,7 @@ class RunStopped(RuntimeError):
 
 class Halt(Exception):
     """Raised inside a run to stop it. The runner turns it into `RunStopped`."""
+
+
+class PluginMissing(InputError):
+    """A run names a plug-in that is not loaded."""

@@ -29,7 +29,7 @@ def game(*seats, network="asocial", groups=3, **settings):
     cell = RunCondition("cell", False, "import", settings, pd.DataFrame(), "", "", "")
     return RecordedGame(
         id="game",
-        cell=cell,
+        condition=cell,
         graph=network and draw_graph(network, (), seats=len(seats), key=0),
         labels=tuple("ABC"[: choices.max() + 1]),
         agents=("human",) * len(seats),
@@ -255,7 +255,7 @@ def test_a_report_says_when_it_samples(committee, monkeypatch, budget, said):
 def test_the_report_names_what_is_unknown(committee):
     cell, *_ = design.hiring_conditions(committee)
     tally = shares.Tally()
-    tally.add(label_game(replace(game("A? A?", "A? B?", network=None), cell=cell)))
+    tally.add(label_game(replace(game("A? A?", "A? B?", network=None), condition=cell)))
     said = " ".join(note.text for note in notes([one.summary() for one in tally.shares([cell])]))
     assert "unknown reward: 1 game" in said
     assert "unknown network: 1 game" in said

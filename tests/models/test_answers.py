@@ -56,9 +56,9 @@ def test_other_replies_of_those_kinds(reply, choice):
 
 
 def test_a_reading_says_how_the_choice_was_given():
-    assert read_text("Candidate6.", LABELS)[1:] == (Status.BARE, False, False)
+    assert read_text("Candidate6.", LABELS)[1:4] == (Status.BARE, False, False)
     reply = "<Answer>Candidate1</Answer> but no, I see it is not so <Answer>Candidate8</Answer>"
-    assert read_text(reply, LABELS)[1:] == (Status.TAGGED, True, True)
+    assert read_text(reply, LABELS)[1:4] == (Status.TAGGED, True, True)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Names for agents, networks, sharing rules, markets and analyses: built in, or the user's own."""
