@@ -1,9 +1,14 @@
 """Reads text files as editors and spreadsheets save them."""
 
-import codecs
+import math
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from llm_hiring.errors import InputError
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of preference. Most UTF-8 is also valid Windows-1252, and can look likelier as that."""
 
 
 def read_text(path: Path, what: str, *, max_bytes: int) -> str:
@@ -15,12 +20,11 @@ def read_text(path: Path, what: str, *, max_bytes: int) -> str:
         raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
     if len(data) > max_bytes:
         raise InputError(f"The {what} {path} is larger than the limit of {max_bytes:,} bytes.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"The {what} {path} is not text. Save it as UTF-8.")
+    # No threshold: tables and templates are full of symbols, which it would take for noise.
+    readings = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    best = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    if best is None or "\0" in (text := str(best)):
+        raise InputError(f"The {what} {path} is not text. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
