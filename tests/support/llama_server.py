@@ -16,7 +16,7 @@ import numpy as np
 from llm_hiring.models.local.architecture import read_architecture
 from llm_hiring.models.local.fetch import locate
 from llm_hiring.models.local.files import TOKENIZER, TOKENIZER_CONFIG, ModelFiles, read_json
-from llm_hiring.models.local.weights import Tensor, read_weights
+from llm_hiring.models.local.weights import find_tensors
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SLOTS = 4
@@ -96,7 +96,8 @@ def _write_gguf(files: ModelFiles, path: Path) -> None:
     _add_tokenizer(writer, files)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape.num_hidden_layers)
-    for name, tensor in sorted(read_weights(files).items()):
+    for name, stored in sorted(find_tensors(files).items()):
+        tensor = stored.read()
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             tensor = _interleave(tensor, shape.head_size)
         renamed = names.get_name(name, try_suffixes=[".weight"])
@@ -110,7 +111,7 @@ def _write_gguf(files: ModelFiles, path: Path) -> None:
     writer.close()
 
 
-def _interleave(projection: Tensor, head_size: int) -> Tensor:
+def _interleave(projection: np.ndarray, head_size: int) -> np.ndarray:
     """The checkpoint rotates a head's row i with row i + half; llama.cpp rotates neighbours."""
     order = np.arange(head_size).reshape(2, -1).T.ravel()
     heads = projection.reshape(-1, head_size, projection.shape[1])

@@ -72,7 +72,9 @@ def reference_logits(config, weights, tokens):
         at = f"model.layers.{layer}"
         h = norm(x, f"{at}.input_layernorm")
         q, k, v = (by_head(linear(h, f"{at}.self_attn.{part}_proj")) for part in "qkv")
-        scores = rotate(q) @ rotate(k).swapaxes(1, 2) / size**0.5 + future
+        if config["model_type"] == "llama" or config["no_rope_layers"][layer]:
+            q, k = rotate(q), rotate(k)
+        scores = q @ k.swapaxes(1, 2) / size**0.5 + future
         odds = np.exp(scores - scores.max(-1, keepdims=True))
         mixed = odds / odds.sum(-1, keepdims=True) @ v
         x = x + linear(mixed.swapaxes(0, 1).reshape(length, -1), f"{at}.self_attn.o_proj")
@@ -108,6 +110,7 @@ class Tiny:
         vocabulary = {symbol: number for number, symbol in enumerate(alphabet)}
         self.tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, []))
         self.tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+        self.tokenizer.decoder = tokenizers.decoders.ByteLevel()
 
         folder.mkdir(parents=True)
         self.tokenizer.save(str(folder / "tokenizer.json"))
@@ -150,10 +153,9 @@ class Tiny:
     def load(self, precision="float32"):
         return LocalModel(str(self.folder), precision=precision)
 
-    def probabilities(self, call):
+    def probabilities(self, call, said=""):
         """Each label's probability under constrained decoding, token by token with no shortcut."""
-        turns = "".join(f"[{m['role']}]{m['content']}|" for m in call.body["messages"])
-        texts = [f"{turns}[assistant]{tagged(label)}" for label in call.options]
+        texts = [prompt_of(call) + said + tagged(label) for label in call.options]
         wholes = [self.tokenizer.encode(text).ids for text in texts]
         result = np.ones(len(wholes))
         for label, whole in enumerate(wholes):
@@ -163,6 +165,10 @@ class Tiny:
                     odds = np.exp(reference_logits(self.config, self.weights, whole[:at]))
                     result[label] *= odds[token] / odds[list(allowed)].sum()
         return result
+
+
+def prompt_of(call):
+    return "".join(f"[{m['role']}]{m['content']}|" for m in call.body["messages"]) + "[assistant]"
 
 
 def tagged(label):

@@ -91,6 +91,8 @@ class Architecture(BaseModel):
             raise ValueError("the attention heads do not divide evenly")
         if self.no_rope_layers is not None and len(self.no_rope_layers) < self.num_hidden_layers:
             raise ValueError("no_rope_layers has fewer entries than there are layers")
+        if not self.rotates(0):  # CTranslate2 would add a position encoding of its own.
+            raise ValueError("the first layer has no rotary embedding")
         return self
 
     def rotates(self, layer: int) -> bool:

@@ -97,7 +97,7 @@ class LocalModel:
         question = asked = self._question(messages, answers, "")
         said, count, cut, chosen = "", 0, False, None
         if reasons := bool(call.body.get("local_reasoning")):
-            said, count, cut = self._reasoning(call, asked, temperature)
+            said, count, cut = self._reasoning(call, asked, answers, temperature)
             # A valid tag at the end is the model's own answer. Otherwise it is made to give one.
             if (own := _LAST_TAG.fullmatch(said)) and own["tag"] in answers:
                 said, chosen = own["before"], answers.index(own["tag"])
@@ -125,7 +125,7 @@ class LocalModel:
         )
 
     def _reasoning(
-        self, call: Call, asked: ChoicePrompt, temperature: float
+        self, call: Call, asked: ChoicePrompt, answers: tuple[str, ...], temperature: float
     ) -> tuple[str, int, bool]:
         """What the model writes freely, its length in tokens, and whether the limit ended it."""
         left = self._window - asked.longest - len(_BEFORE_THE_TAG)
@@ -144,7 +144,13 @@ class LocalModel:
                     temperature=temperature,
                     seed=int(stream(call.seed, *call.id, "reasoning").random() * 2**31),
                 )
-        return self._chat.text(known.written), len(known.written), len(known.written) == limit
+        # Text can take more tokens to read than it took to write, and the answer must still fit.
+        for count in range(len(known.written), -1, -1):
+            said = self._chat.text(known.written[:count])
+            opening = said.rstrip() + _BEFORE_THE_TAG
+            if self._chat.question(call.body["messages"], answers, opening).longest <= self._window:
+                break
+        return said, count, len(known.written) == limit or count < len(known.written)
 
     def _known_of(self, *prompt: object) -> _Known:
         key = digest(prompt)

@@ -1,6 +1,7 @@
 """Finding a model: in a folder, among earlier downloads, or on the Hugging Face hub."""
 
 import logging
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,8 @@ def _download(hub_id: str, precision: Precision) -> ModelFiles:
             hub_id, allow_patterns=list(SMALL_FILES), tqdm_class=_bar(lambda amount: None)
         )
         files = ModelFiles(hub_id, Path(folder))
-        with shown(f"Downloading {hub_id}", _announced(files, precision)) as advance:
+        size = _announced(files, precision)
+        with shown(f"Downloading {hub_id} ({room.size_text(size)})", size) as advance:
             wanted = [*SMALL_FILES, *files.weight_names()]
             folder = hub.snapshot_download(hub_id, allow_patterns=wanted, tqdm_class=_bar(advance))
     except ModelUnavailable:
@@ -117,15 +119,20 @@ def _bar(advance: Callable[[int], None]) -> Any:
     """In place of the hub's own bars, which show nothing outside a terminal."""
     from tqdm import tqdm
 
+    lock, furthest = threading.Lock(), 0
+
     class Bar(tqdm):  # type: ignore[misc]
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"disable": True})
-            # The hub counts files, and bytes twice: as they are received and as they are written.
-            self._counts = options.get("desc", "").startswith("Reconstructing")
 
         def update(self, n: float | None = 1) -> None:
-            if self._counts:
-                advance(int(n or 0))
+            # The hub counts files, bytes received and bytes written. The highest count is shown.
+            nonlocal furthest
+            with lock:
+                self.n += int(n or 0)
+                if self.n > furthest:
+                    advance(self.n - furthest)
+                    furthest = self.n
 
     return Bar
 

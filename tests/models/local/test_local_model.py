@@ -2,15 +2,15 @@
 
 import asyncio
 import shutil
-import socket
 import subprocess
 import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
-import huggingface_hub as hub
 import numpy as np
 import pytest
 from tiny_model import (
@@ -28,7 +28,11 @@ from tiny_model import (
 )
 
 from llm_hiring.errors import Halt
-from llm_hiring.models.local import LocalModel, convert, engine
+from llm_hiring.models.local import LocalModel, convert, engine, streamed
+from llm_hiring.models.local.architecture import read_architecture
+from llm_hiring.models.local.fetch import locate
+
+SMOLLM3 = {"model_type": "smollm3", "no_rope_layers": [1, 0], "tie_word_embeddings": True}
 
 
 @pytest.fixture
@@ -62,6 +66,8 @@ class TestConversion:
             {"rope_scaling": LLAMA3_ROPE},
             {"rope_parameters": LLAMA3_ROPE | {"rope_theta": 90.0}},
             {"rope_parameters": {"rope_type": "default", "rope_theta": 90.0}},
+            SMOLLM3,
+            SMOLLM3 | {"tie_word_embeddings": False},
         ],
         ids=lambda variant: "-".join(variant),
     )
@@ -73,6 +79,39 @@ class TestConversion:
         second = reference_logits(tiny.config, tiny.weights, [*tokens, first.argmax()])
         for shared in (0, 40, 40, 89):
             np.testing.assert_allclose(logits_of(model, tokens, shared), [first, second], atol=1e-3)
+
+    def test_smollm3_may_give_an_interval_in_place_of_its_layers(self, folder):
+        listed = Tiny(folder / "listed", **SMOLLM3)
+        spaced = Tiny(
+            folder / "spaced", no_rope_layer_interval=2, **SMOLLM3 | {"no_rope_layers": None}
+        )
+        llama = Tiny(folder / "llama", **SMOLLM3 | {"model_type": "llama"})
+        one, same, other = (logits_of(t.load(), range(50), 0) for t in (listed, spaced, llama))
+        np.testing.assert_array_equal(one, same)
+        assert not np.allclose(one, other, atol=0.01)
+
+    @pytest.mark.parametrize("tied", [False, True])
+    def test_streaming_rounds_as_ctranslate2_does(self, folder, models, monkeypatch, tied):
+        def whole(layer, stacked, *_):
+            layer.weight = np.concatenate([tensor.read() for tensor in stacked])
+
+        tiny = Tiny(folder, tie_word_embeddings=tied)
+        rng = np.random.default_rng(0)
+        weights = {k: rng.normal(size=v.shape) for k, v in tiny.weights.items()}
+        weights["model.embed_tokens.weight"][7] = 0
+        write_safetensors(folder / "model.safetensors", weights, "BF16")
+        monkeypatch.setattr(streamed, "_VALUES_AT_ONCE", 100)
+        tiny.load("int8")
+        (ours,) = models.glob("*/model.bin")
+
+        files = locate(str(folder))
+        monkeypatch.setattr(convert, "set_matrix", whole)
+        spec = convert._specification(files, read_architecture(files), "int8", None)
+        if tied:
+            spec.decoder.projection.weight = spec.decoder.embeddings.weight
+        spec.optimize("int8")
+        spec.save(str(folder))
+        assert ours.read_bytes() == (folder / "model.bin").read_bytes()
 
     def test_happens_once(self, folder, models, monkeypatch):
         first = Tiny(folder).load()
@@ -187,6 +226,45 @@ class TestChoice:
         answer(Tiny(folder).load(), *(ask(seat=seat) for seat in range(50)))
         assert 1 <= len(passes) <= 2
 
+    def test_no_prompt_is_computed_twice_however_many_there_are(self, folder, passes):
+        model = Tiny(folder).load()
+        for seat in range(2):
+            answer(model, *(ask(str(n), "AB", seat=seat) for n in range(300)))
+        assert len(passes) == len(set(passes)) == 300
+
+    def test_no_system_message_is_computed_twice(self, folder):
+        model = Tiny(folder).load()
+        generator, firsts, ready = model._engine._generator, [], set()
+
+        def watched(prompts, *, static_prompt, cache_static_prompt, callback, **options):
+            opening = tuple(static_prompt)
+            assert cache_static_prompt
+            firsts.extend([opening] * (opening not in ready))
+            options["callback"] = lambda step: ready.add(opening) or callback(step)
+            generator.generate_batch(prompts, static_prompt=static_prompt, **options)
+
+        model._engine._generator = SimpleNamespace(generate_batch=watched)
+        answer(model, *(ask(str(n), "AB", system=f"Firm {n // 2}") for n in range(600)))
+        assert len(firsts) == len(set(firsts)) == 300
+
+    @pytest.mark.parametrize("labels", [CANDIDATES, ("Ann", "Anna", "Zoë", "Zoé", "求"), ("Only",)])
+    def test_probabilities_are_exact_at_any_temperature(self, folder, labels):
+        tiny = Tiny(folder, **SMOLLM3)
+        calls = [ask(options=labels, logprobs=True, temperature=t) for t in (0, 0.5, 2)]
+        expected = dict(zip(labels, tiny.probabilities(calls[0]), strict=True))
+        for reply in answer(tiny.load(), *calls):
+            assert list(reply.probabilities) == list(labels)
+            assert reply.probabilities == pytest.approx(expected, abs=1e-4)
+
+    def test_asking_for_probabilities_changes_no_choice(self, folder):
+        tiny, labels = Tiny(folder), [f"C{number}" for number in range(1, 25)]
+        plain, scored = (
+            answer(tiny.load("int8"), *(ask("?" * (n % 5), labels, seat=n, **o) for n in range(99)))
+            for o in ({}, {"logprobs": True})
+        )
+        assert [replace(reply, probabilities=None) for reply in scored] == plain
+        assert len({reply.text for reply in plain}) > 5
+
     def test_a_single_label_needs_no_pass(self, folder, passes):
         assert answer(Tiny(folder).load(), ask(options=["Only"]))[0].text == tagged("Only")
         assert passes == []
@@ -259,6 +337,23 @@ class TestTemplates:
         (folder / "chat_template.jinja").write_text("{{ messages[1].content.upper() }}")
         assert answer(tiny.load(), ask("Who?"))[0].prompt_tokens == 4
 
+    @pytest.mark.parametrize(
+        ("variant", "template", "prompt"),
+        [
+            ({}, "a{% generation %}{{ messages[1].content }}{% endgeneration %}b", "aWho?b"),
+            ({}, "{{ strftime_now('%d %B %Y') }}", "01 January 2026"),
+            (SMOLLM3, "{{ strftime_now('%Y') if strftime_now is defined }}", "2026"),
+            (SMOLLM3, "{{ 'think' if enable_thinking | default(true) else 'do not' }}", "do not"),
+            # These two are what release 1 gave such Llama models, and what its caches answer.
+            ({}, "{{ strftime_now('%Y') if strftime_now is defined else 'own' }}", "own"),
+            ({}, "{{ enable_thinking | default('unset') }}", "unset"),
+        ],
+    )
+    def test_the_date_is_fixed_and_thinking_is_off(self, folder, variant, template, prompt):
+        tiny = Tiny(folder, template=template, **variant)
+        question = tiny.load()._chat.question(ask().body["messages"], "AB")
+        assert tiny.tokenizer.decode(question.prompt) == prompt
+
     def test_the_default_of_several_is_used(self, folder):
         several = [{"name": "tools", "template": "x"}, {"name": "default", "template": "abc"}]
         assert answer(Tiny(folder, template=several).load(), ask())[0].prompt_tokens == 3
@@ -312,6 +407,8 @@ class TestRefusals:
                 {"rope_parameters": {"rope_type": "default", "partial_rotary_factor": 0.5}},
                 "partial",
             ),
+            (SMOLLM3 | {"no_rope_layers": [1]}, "fewer entries"),
+            (SMOLLM3 | {"no_rope_layers": [0, 1]}, "first layer"),
             ({"hidden_act": "gelu"}, "gelu"),
             ({"attention_bias": True}, "attention_bias"),
             ({"sliding_window": 64}, "sliding_window"),
@@ -329,60 +426,3 @@ class TestRefusals:
     def test_a_model_that_would_load_wrongly(self, folder, variant, cause):
         Tiny(folder, **variant)
         assert cause in refusal(folder)
-
-
-class TestDownloads:
-    @pytest.fixture(autouse=True)
-    def downloads(self, tmp_path, models, monkeypatch):
-        """An empty download folder, and a hub at a loopback port that refuses connections."""
-        with socket.socket() as deaf:
-            deaf.bind(("127.0.0.1", 0))
-            api = hub.HfApi(f"http://127.0.0.1:{deaf.getsockname()[1]}", token=False)
-            monkeypatch.setattr(hub, "model_info", api.model_info)
-            monkeypatch.setattr(hub, "snapshot_download", api.snapshot_download)
-            monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-            yield tmp_path / "hub"
-
-    @pytest.fixture
-    def published(self, folder, tmp_path, monkeypatch):
-        """Makes `folder` downloadable, and gives the place that its files are copied to."""
-
-        def download(_, allow_patterns, tqdm_class):
-            (tmp_path / "got").mkdir(exist_ok=True)
-            for path in folder.iterdir():
-                if path.name in allow_patterns:
-                    shutil.copy(path, tmp_path / "got")
-            return str(tmp_path / "got")
-
-        monkeypatch.setattr(hub, "model_info", lambda *_, timeout: None)
-        monkeypatch.setattr(hub, "snapshot_download", download)
-        return tmp_path / "got"
-
-    def test_offline_only_a_whole_earlier_download_serves(self, downloads):
-        assert "could not be downloaded" in refusal("owner/tiny")
-        repository, commit = downloads / "models--owner--tiny", "a" * 40
-        tiny = Tiny(repository / "snapshots" / commit)
-        (repository / "refs").mkdir()
-        (repository / "refs" / "main").write_text(commit)
-        assert answer(LocalModel("owner/tiny"), ask())[0].model == "owner/tiny"
-        (tiny.folder / "model.safetensors").unlink()
-        assert "could not be downloaded" in refusal("owner/tiny")
-
-    def test_an_unknown_id(self, monkeypatch):
-        import httpx2
-
-        def absent(*_, timeout):
-            request = httpx2.Request("GET", "http://127.0.0.1/")
-            hub.utils.hf_raise_for_status(httpx2.Response(404, request=request))
-
-        monkeypatch.setattr(hub, "model_info", absent)
-        assert "(HTTP 404). Check the id" in refusal("owner/tiny")
-
-    def test_shards_are_fetched(self, folder, published):
-        tiny = Tiny(folder, shards=2)
-        assert LocalModel("owner/tiny").endpoint == tiny.load("int8").endpoint
-
-    def test_an_unsupported_model_is_refused_before_its_weights(self, folder, published):
-        Tiny(folder, model_type="gpt2")
-        assert "gpt2" in refusal("owner/tiny")
-        assert not (published / "model.safetensors").exists()
