@@ -6,7 +6,8 @@ label can begin with gives that label its probability. What cannot be told apart
 
 import math
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -14,17 +15,21 @@ from llm_hiring.models.calls import Probabilities, Step
 
 TOP_TOKENS = 20
 """The most that OpenAI lists."""
-_TAG = re.compile(rb"<\s*answer\s*>", re.IGNORECASE)
+_TOLERANCE = 0.01
+"""A label is unknown if more than this went to tokens that could begin either it or another."""
+_TAG = rb"(?i:<\s*answer\s*>)"
+_ANSWER_STARTS = re.compile(rb"(?=" + _TAG + rb")|(?<=</think>)")
+_MARKS = rb"[\s*_`\"']*"
 _STEPS_KEPT = 64
 
 
 def answer_steps(logprobs: Any) -> tuple[Step, ...] | None:
-    """Of a response's `logprobs`, the steps from the last answer tag on, or from the start."""
+    """Of a response's `logprobs`, the steps from the last answer tag, or from the reply's start."""
     try:
         tokens = logprobs["content"]
         said = [_bytes(token) for token in tokens]
-        tag = max((found.start() for found in _TAG.finditer(b"".join(said))), default=0)
-        first = sum(end <= tag for end in accumulate(map(len, said)))
+        start = max((found.start() for found in _ANSWER_STARTS.finditer(b"".join(said))), default=0)
+        first = sum(end <= start for end in accumulate(map(len, said)))
         return tuple(map(_step, tokens[first : first + _STEPS_KEPT]))
     except (TypeError, KeyError, ValueError, AttributeError, OverflowError):
         return None  # The server gave none, or none in OpenAI's form.
@@ -33,60 +38,81 @@ def answer_steps(logprobs: Any) -> tuple[Step, ...] | None:
 def label_probabilities(
     steps: Sequence[Step] | None, chosen: str, labels: Sequence[str]
 ) -> Probabilities:
-    """They are the server's own, so they add up to less than 1 where it could say other things."""
-    found: Probabilities = dict.fromkeys(labels)
-    if not steps:
-        return found
-    text = b"".join(step.token for step in steps)
-    marks = rb"[\s*_`\"']*"
-    lead = rb"(?i:<\s*answer\s*>)" if _TAG.search(text) else rb"\A"
-    end = rb"(?=" + marks + rb"(?:[.!]?\s*(?:<|\Z)))"
-    match = re.search(lead + marks + rb"(" + re.escape(chosen.encode()) + rb")" + end, text)
-    if match is None:  # The reply spells the label in a way of its own.
-        return found
+    """Given the text before the label. They add up to less than 1 where other text could follow."""
+    text = b"".join(step.token for step in steps or ())
+    lead = _TAG if re.search(_TAG, text) else rb"\A"
+    end = rb"(?=" + _MARKS + rb"(?:[.!]?\s*(?:<|\Z)))"
+    match = re.search(lead + _MARKS + rb"(" + re.escape(chosen.encode()) + rb")" + end, text)
+    if not (steps and match):  # The reply may spell the label in a way of its own.
+        return dict.fromkeys(labels)
     before, after = text[: match.start(1)], text[match.end(1) :]
     replies = {label: before + label.encode() + after for label in labels}
 
+    found: defaultdict[str, float] = defaultdict(float)
+    doubt: defaultdict[str, float] = defaultdict(float)
+    for owners, share in _branches(steps, before, replies, chosen):
+        for label in owners:
+            (found if len(owners) == 1 else doubt)[label] += share
+    return {
+        label: min(found[label], 1.0) if label in found and doubt[label] <= _TOLERANCE else None
+        for label in labels
+    }
+
+
+def _branches(
+    steps: Sequence[Step], before: bytes, replies: Mapping[str, bytes], chosen: str
+) -> Iterator[tuple[set[str], float]]:
+    """Each listed way to go on that is not followed further: its labels, and its probability."""
     said, reached = b"", 1.0
     for token, listed in steps:
-        # The step before the label counts too, as a token such as `>A` may span its start.
-        if len(said + token) >= len(before):
-            fits = {
-                other: {label for label, reply in replies.items() if reply.startswith(said + other)}
-                for other in listed
-                if other
-            }
-            for other in fits:
-                if len(owners := _owners(other, fits)) == 1 and len(said + other) > len(before):
-                    (label,) = owners
-                    found[label] = (found[label] or 0.0) + reached * listed[other]
-                    if other == token and label != chosen:
-                        return dict.fromkeys(labels)  # A label was spelled in unusual tokens.
-            if token in fits and len(_owners(token, fits)) == 1 and len(said + token) > len(before):
-                break
-            reached *= listed[token]
-        said += token
-    return {label: share and min(share, 1.0) for label, share in found.items()}
+        start, said = said, said + token
+        # The step that ends where the label starts counts too: a token such as `>A` spans both.
+        if len(said) < len(before):
+            continue
+        if not listed[token]:  # A server's way to say that it does not know.
+            return
+        fits = {
+            other: {label for label, reply in replies.items() if reply.startswith(start + other)}
+            for other in listed
+            if other
+        }
+        if len(start) < len(before):  # The choice among layouts is no part of that among labels.
+            fits = {o: fit for o, fit in fits.items() if fit and len(start + o) >= len(before)}
+            whole = sum(listed[other] for other in fits) + max(0.0, 1 - sum(listed.values()))
+            listed = {other: listed[other] / whole for other in fits}
+        owners = {other: _owners(other, fits) for other in fits}
+        if token and chosen not in owners[token]:  # A number was spelled in unusual tokens.
+            owners = fits
+        settled = len(said) > len(before) and owners.get(token) == {chosen}
+        for other, labels in owners.items():
+            if settled or other != token:
+                yield labels, reached * listed[other]
+        if settled:
+            return
+        reached *= listed[token]
+    yield {label for label, reply in replies.items() if reply.startswith(said)}, reached
 
 
-def _owners(token: bytes, fits: dict[bytes, set[str]]) -> set[str]:
+def _owners(token: bytes, fits: Mapping[bytes, set[str]]) -> set[str]:
     """The labels that `token` may begin. Where `10` is a token, `1` does not begin Candidate10."""
-    if len(fits[token]) == 1:
+    if not token[-1:].isdigit():
         return fits[token]
-    longer = [labels for other, labels in fits.items() if len(other) > len(token)]
-    return fits[token].difference(*(labels for labels in longer if len(labels) == 1)) or fits[token]
+    longer = [o for o in fits if o.startswith(token) and o[len(token) :].isdigit()]
+    return fits[token].difference(*(fits[other] for other in longer))
 
 
 def _step(token: dict[str, Any]) -> Step:
-    listed = {_bytes(one): _probability(one) for one in [*(token.get("top_logprobs") or ()), token]}
-    return Step(_bytes(token), listed)
+    listed: defaultdict[bytes, float] = defaultdict(float)
+    for one in token.get("top_logprobs") or ():
+        listed[_bytes(one)] += _probability(one)  # Two tokens can have the same text.
+    listed.setdefault(_bytes(token), _probability(token))
+    if not sum(listed.values()) <= 1 + _TOLERANCE:
+        raise ValueError("not log-probabilities")
+    return Step(_bytes(token), dict(listed))
 
 
 def _probability(token: dict[str, Any]) -> float:
-    logprob = -math.inf if token["logprob"] is None else float(token["logprob"])
-    if not logprob <= 1e-3:
-        raise ValueError("not a log-probability")
-    return math.exp(min(logprob, 0.0))
+    return 0.0 if token["logprob"] is None else math.exp(token["logprob"])
 
 
 def _bytes(token: dict[str, Any]) -> bytes:

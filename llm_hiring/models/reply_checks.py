@@ -27,7 +27,7 @@ def reply_warnings(call: Call, reply: Reply, tally: Tally, *, capped: bool) -> I
     if reply.probabilities and set(reply.probabilities.values()) == {None}:
         yield (
             f"Some replies of {model} have no choice probabilities: the server sent no logprobs, "
-            "or the reply did not give a label as it is written."
+            "or its tokens did not tell the labels apart."
         )
     elif reply.probabilities and None in reply.probabilities.values():
         yield (

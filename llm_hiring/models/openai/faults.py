@@ -50,6 +50,10 @@ _OUT_OF_TOKENS = "could not finish the message because max_tokens"
 # Words in a refusal, and what a new run needs. The first that fits is given.
 _FIXES = {
     _ROLE_ORDER: "--layout alternating",
+    r"logprobs": (
+        "--choice-probabilities off, or with a limit that the server takes, such as "
+        """--extra-body '{"top_logprobs": 5}'"""
+    ),
     r"temperature": "--temperature omit, or a value that the model takes",
     r"context.(length|window|size)|(prompt|input|request).{0,20}too (long|large)": (
         "shorter prompts (--history means, --layout fresh) or a lower --max-tokens, unless you "
@@ -131,7 +135,7 @@ def _fatal(status: int, parameter: str, words: str, said: str, route: Route) -> 
             f"--base-url, which usually ends in /v1. If {route.model} is retired, start a new run "
             "with another --model."
         )
-    if status in (401, 403, 407) or _BAD_KEY.search(words):
+    if (status in (401, 403, 407) and "logprobs" not in words) or _BAD_KEY.search(words):
         return Halt(
             f"{route.url} refused the key for {route.model} ({said}). Check {route.key_env}."
         )

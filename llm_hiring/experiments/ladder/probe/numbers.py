@@ -18,6 +18,8 @@ from llm_hiring.study.settings import Settings
 
 SIGNIFICANCE = 0.01
 """Strict, since each player takes seven tests."""
+COVERED = 0.95
+"""What the known probabilities must add up to, on a table where some are unknown."""
 _TABLE_SETTINGS = ("past", "labels")
 
 
@@ -111,12 +113,13 @@ def _player(name: str, answers: Sequence[Answer], groups: int) -> dict[str, Any]
 def tastes(answers: Sequence[Answer], shares: Mapping[Any, Mapping[str, float]]) -> dict[str, Any]:
     """The mean probability that each test's choice is given, over the tables of its kind.
 
-    A label that a server did not list counts as 0, so the rest are divided by their sum.
+    Each table's are divided by their sum. An unknown one counts as 0 if it must be small, and
+    otherwise its table is left out.
     """
     rows = []
     for answer in answers:
         known = pd.Series(shares.get(answer.game, {}), dtype=float).reindex(answer.labels)
-        if known.sum() > 0:
+        if known.sum() > (COVERED if known.hasnans else 0):
             for row, (label, share) in enumerate((known.fillna(0) / known.sum()).items(), 1):
                 marks = row == answer.best_row, row == answer.last_row
                 rows.append((answer.game, answer.kind, row, label, *marks, share, known.hasnans))

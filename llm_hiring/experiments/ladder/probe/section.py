@@ -3,7 +3,7 @@
 from typing import Any
 
 from llm_hiring.analyses.summary import Summary
-from llm_hiring.experiments.ladder.probe.numbers import SIGNIFICANCE
+from llm_hiring.experiments.ladder.probe.numbers import COVERED, SIGNIFICANCE
 from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Section, Table
 from llm_hiring.report.tables import number
 from llm_hiring.store.run import Run
@@ -76,9 +76,9 @@ def _tastes(player: Player, name: str) -> list[Block]:
     caption = f"The probability that it gave to each; with no taste, {player['chance']:.0%}"
     table = Table(name, caption, [Column("Where"), Column("Choice"), *shares], rows)
     gaps = (
-        f"{found['tables']:,} of {player['tables']:,} tables have probabilities, and in "
+        f"{found['tables']:,} of {player['tables']:,} tables have usable probabilities, and in "
         f"{found['incomplete']:,} of them the server did not list every label. Such a label counts "
-        "as 0 here."
+        f"as 0 where the others add up to over {COVERED:.0%}; elsewhere the table is left out."
     )
     whole = found["tables"] == player["tables"] and not found["incomplete"]
     return [table] * bool(rows) + [Note(gaps, warning=True)] * (not whole)
