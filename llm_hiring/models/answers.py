@@ -1,32 +1,37 @@
 """Reads the choice in a reply. Where it is in doubt there is none: nothing is guessed."""
 
-import html
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from llm_hiring.game.agent import Status
 from llm_hiring.models.calls import Probabilities, Reply
+from llm_hiring.models.label_names import Names, bare, names_of, whole_number
+from llm_hiring.models.reply_parts import TAG, parts_of
 
-_THINK = re.compile(r"[<\[](/?)(?:think|thinking|thought)[>\]]", re.IGNORECASE)
-_TAG = re.compile(r"<\s{0,3}(/?)\s{0,3}answer\s{0,3}\\?>", re.IGNORECASE)
-_LATEX = re.compile(r"\\(?:text\w{0,2}|math\w{2}|boxed)(?=\{)|\\[nrt](?=[A-Z\W]|$)")
-_NUMBER_ALONE = re.compile(r"""[\s*_`"'#\[({$]*([0-9]{1,6})[\s*_`"'\])}$.!]*""")
-_NEGATION = re.compile(r"~~|[¬≠<>≤≥]|!\w|^[-−.]\d")
-# An answer in some other form than a whole pair of tags.
-_LOOSE_ANSWER = re.compile(
-    r"(?:answer[*_\s]{0,4}(?:[:=>\]]|is\b)|\\boxed)[\W_]{0,8}([^\n<]{1,100})"
-    r"|([^\n>]{1,100})</answer>",
-    re.IGNORECASE,
-)
+_PLAIN_TAG = re.compile("<Answer>(.*)</Answer>")
 # What a model writes when it repeats the instructions instead of answering.
-_FORMAT_ECHOES = {"", "label", "candidate", "candidatex", "candidaten", "group", "name", "x"}
-_LONGEST_ANSWER = 400
+_FORMAT_ECHO = re.compile(r"[\W_]*(?:label|candidate[\W_]*[xn]?|group|name|number|x)?[\W_]*", re.I)
+# A tag that is taken back with nothing named in its place can be told only by the words.
+_TAKEN_BACK = re.compile(
+    r"\A\s*(?:\?|~~)|(?:^|[.!(]\s*)[\W_]{0,4}(?:(?:but |oh,? )?wait[,.!:]|no[,.!]|actually|oops)"
+    r"|\b(?:(?:scratch|ignore|disregard) (?:that|this|the above)|second thoughts?|on reflection"
+    r"|reconsider that|correction:|changed? my (?:mind|answer|choice)|take (?:that|it) back"
+    r"|(?:that|this)(?: is|'s| was) (?:wrong|a mistake)|i (?:withdraw|retract|meant))",
+    re.IGNORECASE | re.MULTILINE,
+)
+# Between two tags: a round's heading, words to the player, or two speakers' lines.
+_NEXT_ROUND = re.compile(
+    r"^[\W_]{0,6}(?:(?:next )?round\b|your?\b)"
+    r"|^[^\W\d]{1,12} ?[:\uff1a](?s:.{0,4000})^[^\W\d]{1,12} ?[:\uff1a]\s*\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
+_BRACKETS = {"&lt;": "<", "&gt;": ">", "\uff1c": "<", "\uff1e": ">", "\uff0f": "/", "\uff5c": "|"}
+_LONGEST_ALLOCATION = 10_000
 _WORDS_OF_REASONING = 5
-_WORDS_IN_A_LABEL = 5
 
 
 class Reading(NamedTuple):
@@ -51,24 +56,59 @@ def read_reply(reply: Reply, labels: tuple[str, ...], available: Collection[str]
 
 def read_allocation(reply: Reply, names: tuple[str, ...], total: int) -> Reading:
     """Reads `<Answer>NAME: NUMBER, ...</Answer>`. Only the last tag counts."""
-    text = _normalised(reply.text)
-    answers, unclosed, _ = _tagged(_outside_reasoning(text) or "")
-    shares = allocation_in(answers[-1], names, total) if answers and unclosed is None else None
-    choice = shares and ", ".join(f"{name}: {shares[name]}" for name in names if name in shares)
-    words = len(text.split()) - sum(len(answer.split()) + 1 for answer in answers)
-    return in_context(reply, Reading(choice or None, Status.TAGGED, words >= _WORDS_OF_REASONING))
+    text = _with_plain_brackets(reply.text)
+    said, after = parts_of(text) or ("", "")
+    tags = _tags(said)
+    shares = allocation_in(tags[-1].text, names, total) if tags else None
+    choice = None
+    if shares:
+        choice = ", ".join(f"{name}: {shares[name]}" for name in names if name in shares)
+        rest = said[tags[-1].end :] + after
+        whole = {names.index(name) for name, share in shares.items() if share == total}
+        other_numbers = {int(number) for number in re.findall(r"\d{1,9}", rest)} - {total}
+        earlier = [tag for tag in tags[:-1] if allocation_in(tag.text, names, total) != shares]
+        if (
+            other_numbers
+            or _withdrawn(rest, whole, names_of(names))
+            or _invents_a_round(said, [*earlier, tags[-1]])
+        ):
+            choice = None
+    return in_context(reply, Reading(choice, Status.TAGGED, _has_reasoning(text, tags)))
 
 
 def allocation_in(text: str, names: tuple[str, ...], total: int) -> dict[str, int] | None:
     """None unless every entry is a known name, named once, and the numbers add up to `total`."""
+    shares = _shares(text, names)
+    if shares is None and len(text) <= _LONGEST_ALLOCATION:
+        shares = _shares(bare(unicodedata.normalize("NFKC", text)), names)
+    return shares if shares and sum(shares.values()) == total else None
+
+
+def _shares(text: str, names: tuple[str, ...]) -> dict[str, int] | None:
     shares: dict[str, int] = {}
     for entry in filter(str.strip, re.split(r"[,;\n]", text)):
         name, _, number = entry.replace("=", ":").rpartition(":")
-        index, count = _label_in(name, _names(names)), _NUMBER_ALONE.fullmatch(number[:40])
-        if index is None or count is None or count[0] != number or names[index] in shares:
+        index, count = names_of(names).group_of(name), whole_number(number)
+        if index is None or count is None or names[index] in shares:
             return None
-        shares[names[index]] = int(count[1])
-    return shares if sum(shares.values()) == total else None
+        shares[names[index]] = count
+    return shares
+
+
+def was_cut_off(reply: Reply, limit: int | None) -> bool:
+    """Some servers say `stop` at the token limit. One that runs well past it cut nothing."""
+    at_limit = limit is not None and reply.completion_tokens in (limit, limit + 1)
+    return reply.finish_reason == "length" or (at_limit and not reply.forced)
+
+
+def within(limit: int | None, read: Reader) -> Reader:
+    """`read`, for the replies to a request with that token limit."""
+
+    def read_within(reply: Reply) -> Reading:
+        cut = was_cut_off(reply, limit) and reply.finish_reason != "content_filter"
+        return read(replace(reply, finish_reason="length") if cut else reply)
+
+    return read_within
 
 
 def in_context(reply: Reply, reading: Reading) -> Reading:
@@ -88,106 +128,70 @@ def in_context(reply: Reply, reading: Reading) -> Reading:
 
 
 def read_text(text: str, labels: tuple[str, ...]) -> Reading:
-    text = _normalised(text)
-    visible = _outside_reasoning(text)
-    if visible is None:
+    names = names_of(labels)
+    if (own := _PLAIN_TAG.fullmatch(text)) and own[1] in labels:
+        return Reading(own[1], Status.TAGGED)  # As a forced reply is, whatever its label holds.
+    text = _with_plain_brackets(text)
+    if (group := names.group_of(text)) is not None:
+        return Reading(labels[group], Status.BARE)
+    if (parts := parts_of(text)) is None:
         return Reading(None, Status.UNREADABLE, reasoned=True)
-    answers, unclosed, rest = _tagged(visible)
-    words = len(text.split(maxsplit=50)) - sum(len(answer.split()) + 1 for answer in answers)
-    reasoned = words >= _WORDS_OF_REASONING
-    names = _names(labels)
+    tags = _tags(parts.said)
+    reasoned = _has_reasoning(text, tags)
+    if not tags and (group := names.group_of(parts.said)) is not None:
+        if _withdrawn(parts.after, {group}, names):
+            return Reading(None, Status.UNREADABLE, reasoned)
+        return Reading(labels[group], Status.BARE, reasoned)
 
-    if not answers and unclosed is None:
-        choice = _label_in(visible, names)
-        if choice is not None:
-            return Reading(labels[choice], Status.BARE, reasoned and visible != text)
-    if unclosed is not None and _begins_an_answer(unclosed, names):
+    groups = {tag: _group_in(tag.text, names) for tag in tags}
+    answers = [t for t in tags if groups[t] is not None or not _FORMAT_ECHO.fullmatch(t.text[:99])]
+    if not answers or (group := groups[answers[-1]]) is None:
         return Reading(None, Status.UNREADABLE, reasoned)
-    choices = []
-    for answer in answers:
-        choice = _label_in(answer, names)
-        if choice is None and (number := _NUMBER_ALONE.fullmatch(answer[:_LONGEST_ANSWER])):
-            choice = _numbers(labels).get(int(number[1])) if number[0] == answer else None
-        if choice is not None or _key(answer) not in _FORMAT_ECHOES:
-            choices.append(choice)
-    if not choices or choices[-1] is None or _overruled(choices[-1], rest, names):
+    others = [tag for tag in answers if groups[tag] not in (group, None)]
+    rest = parts.said[answers[-1].end :] + parts.after
+    if _withdrawn(rest, {group}, names) or _invents_a_round(parts.said, [*others, answers[-1]]):
         return Reading(None, Status.UNREADABLE, reasoned)
-    return Reading(labels[choices[-1]], Status.TAGGED, reasoned, len(set(choices) - {None}) > 1)
+    return Reading(labels[group], Status.TAGGED, reasoned, conflict=bool(others))
 
 
-def _normalised(text: str) -> str:
-    return unicodedata.normalize("NFKC", text.replace("&lt;", "<").replace("&gt;", ">"))
+class _Tag(NamedTuple):
+    text: str
+    start: int
+    end: int
 
 
-def _outside_reasoning(text: str) -> str | None:
-    """The text without its reasoning blocks, or None if it ends inside one."""
-    kept: list[str] = []
-    position, inside = 0, False
-    for mark in _THINK.finditer(text):
-        if mark[1] and not inside:
-            kept.clear()  # The chat template opened the block, so all before it was reasoning.
-        elif not inside:
-            kept.append(text[position : mark.start()])
-        position, inside = mark.end(), not mark[1]
-    return None if inside else "".join(kept) + text[position:]
+def _tags(text: str) -> list[_Tag]:
+    return [
+        _Tag(text[opening.end() : closing.start()], opening.start(), closing.end())
+        for opening, closing in pairwise(TAG.finditer(text))
+        if closing[1] and not opening[1]
+    ]
 
 
-def _tagged(text: str) -> tuple[list[str], str | None, str]:
-    """What each pair of tags holds, what follows a last tag left open, and all after the pairs."""
-    answers = []
-    opened, end = None, 0
-    for tag in _TAG.finditer(text):
-        if tag[1] and opened is not None:
-            answers.append(text[opened : tag.start()])
-            end = tag.end()
-        opened = None if tag[1] else tag.end()
-    return answers, None if opened is None else text[opened:], text[end:]
+def _with_plain_brackets(text: str) -> str:
+    for written, plain in _BRACKETS.items():
+        text = text.replace(written, plain)
+    return text
 
 
-def _overruled(choice: int, rest: str, names: Mapping[str, int]) -> bool:
-    """Whether the reply goes on to give another group as its answer, so that the tag is a draft."""
-    for found in _LOOSE_ANSWER.finditer(rest):
-        words = re.findall(r"[^\W_]+", found[1] or found[2])
-        named = {
-            names.get(_key(" ".join(words[first : first + length])))
-            for first in range(len(words))
-            for length in range(1, _WORDS_IN_A_LABEL + 1)
-        }
-        if choice not in named and named - {None}:
-            return True
-    return False
+def _has_reasoning(text: str, tags: list[_Tag]) -> bool:
+    words = len(text.split()) - sum(len(tag.text.split()) + 1 for tag in tags)
+    return words >= _WORDS_OF_REASONING
 
 
-def _key(text: str) -> str:
-    """Letters and digits alone. Separate numbers stay apart: `1.0` must not become `10`."""
-    plain = _LATEX.sub("", html.unescape(text[:_LONGEST_ANSWER])).casefold()
-    plain = re.sub(r"(?<=\d)[\W_]+(?=\d)", "\0", plain)
-    return "".join([c for c in plain if c.isalnum() or c == "\0"])
+def _group_in(answer: str, names: Names) -> int | None:
+    group = names.group_of(answer)
+    return names.numbered(answer) if group is None else group
 
 
-def _label_in(text: str, names: Mapping[str, int]) -> int | None:
-    text = text.strip()
-    inner = text[1:-1] if text[:1] + text[-1:] == "<>" else text
-    if len(text) > _LONGEST_ANSWER or _NEGATION.search(inner):
-        return None
-    return names.get(_key(text))
+def _withdrawn(rest: str, chosen: set[int], names: Names) -> bool:
+    """Whether the text after a tag puts it in doubt. Naming another group does, in any words."""
+    if not rest.strip():
+        return False
+    *_, slash, last = ["/", *TAG.split(rest)]
+    begins_another = TAG.search(rest) and not slash and names.begins_one(last)
+    return bool(begins_another or names.mentioned(rest) - chosen or _TAKEN_BACK.search(rest))
 
 
-def _begins_an_answer(text: str, names: Mapping[str, int]) -> bool:
-    key = _key(text)
-    return key[:1].isdigit() or any(n.startswith(key) or key.startswith(n) for n in names)
-
-
-@lru_cache(maxsize=32)
-def _names(labels: tuple[str, ...]) -> dict[str, int]:
-    keys = [_key(unicodedata.normalize("NFKC", label)) for label in labels]
-    counts = Counter(keys)
-    return {key: group for group, key in enumerate(keys) if counts[key] == 1}
-
-
-@lru_cache(maxsize=32)
-def _numbers(labels: tuple[str, ...]) -> dict[int, int]:
-    """A number alone names a group only where all labels are one word and a number."""
-    parts = [m for label in labels if (m := re.fullmatch(r"(\D*)([0-9]{1,6})", label))]
-    numbers = {int(part[2]): group for group, part in enumerate(parts)}
-    return numbers if len(numbers) == len(labels) and len({p[1] for p in parts}) == 1 else {}
+def _invents_a_round(said: str, differing: list[_Tag]) -> bool:
+    return any(_NEXT_ROUND.search(said[a.end : b.start]) for a, b in pairwise(differing))

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from llm_hiring.errors import Halt
 from llm_hiring.game.agent import Status
 from llm_hiring.models import cost
-from llm_hiring.models.answers import Reader, Reading
+from llm_hiring.models.answers import Reader, Reading, within
 from llm_hiring.models.budget import Budget
 from llm_hiring.models.cache import ReplyCache, cache_key
 from llm_hiring.models.calls import Backend, Call, Reply
@@ -69,7 +69,7 @@ class RecordedCaller:
             recorded = Reading(entry["choice"], Status(entry["status"]))
         except ValueError:
             raise Halt(f"The entry for {call.id} in {self._journal.path} is damaged.") from None
-        today = read(reply)
+        today = within(cost.reply_limit(call.body), read)(reply)
         if today[:2] != recorded[:2]:
             now = f"{today.choice} ({today.status})"
             self.read_differently.append(
@@ -117,6 +117,7 @@ class LiveCaller:
                     budget.charge(batches.rates.of_reply(reply) or 0.0)
 
     async def ask(self, call: Call, read: Reader) -> tuple[str, Reading]:
+        read = within(cost.reply_limit(call.body), read)
         try:
             return self.recorded.recall(call, read) or await self._ask_anew(call, read)
         except Halt as halt:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from llm_hiring.models import cost
+from llm_hiring.models.answers import was_cut_off
 from llm_hiring.models.calls import REASONING_LIMIT, Call, Reply
 from llm_hiring.store.journal import Tally
 
@@ -15,7 +16,7 @@ def reply_warnings(call: Call, reply: Reply, tally: Tally, *, capped: bool) -> I
     first, *later = tally.models.get(model, [""])
     for name in later:
         yield f"The model behind {model} changed during the run, from {first} to {name}."
-    if reply.finish_reason == "length":
+    if was_cut_off(reply, limit):
         yield f"Replies of {model} were cut off and not used. Raise --max-tokens."
     if reply.finish_reason == REASONING_LIMIT:
         yield (

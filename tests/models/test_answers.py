@@ -1,4 +1,6 @@
 import json
+import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -6,18 +8,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llm_hiring.game.agent import Status
-from llm_hiring.models.answers import read_allocation, read_reply, read_text
+from llm_hiring.models.answers import read_allocation, read_reply, read_text, within
 from llm_hiring.models.calls import Reply
 
 LABELS = tuple(f"Candidate{number}" for number in range(1, 11))
-CASES = json.loads((Path(__file__).parents[1] / "cases/replies.json").read_text("utf-8"))["cases"]
+CASES = [
+    case
+    for name in ("replies", "replies-more")
+    for case in json.loads((Path(__file__).parents[1] / f"cases/{name}.json").read_bytes())["cases"]
+]
 JOBS = ("Doctor", "Childcare aide", "Janitor")
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["why"])
 def test_each_known_reply_is_read_rightly(case):
-    assert read_text(case["reply"], LABELS).choice == case["choice"]
+    labels = tuple(case["labels"].split(",")) if "labels" in case else LABELS
+    reply = Reply(case["reply"], "stop", completion_tokens=case.get("completion_tokens", 50))
+    choice = within(1024, partial(read_reply, labels=labels, available=labels))(reply).choice
+    assert choice == case["choice"] or (case.get("or_unreadable") and choice is None)
 
 
 @pytest.mark.parametrize(
@@ -41,14 +50,15 @@ def test_each_known_reply_is_read_rightly(case):
         ("<Answer>-3</Answer>", None),
         ("<Answer>Candidate1/Candidate2</Answer>", None),
         ("7", None),
+        ("Candidate3 <correction>Candidate5</correction>", None),
         ("<Answer>Candidate1</Answer> Wait, no.\n**Final answer:** Candidate 10", None),
         ("<Answer>Candidate1</Answer> no, the answer is Candidate8.", None),
         ("<Answer>Candidate1</Answer> no: <Answer>Candidate8<Answer> Good luck", None),
         ("<Answer>Candidate1</Answer> no: <Answer>I choose Candidate8", None),
         ("<Answer>Candidate1</Answer> no: Candidate8</Answer>", None),
         (r"<Answer>Candidate1</Answer> no: $\boxed{\text{Candidate8}}$", None),
-        ("<Answer>Candidate1</Answer> My answer is Candidate1, not Candidate8.", "Candidate1"),
-        ("<Answer>Candidate1</Answer> This answer leaves Candidate8 for later.", "Candidate1"),
+        ("<Answer>Candidate1</Answer> My answer is Candidate1, not Candidate8.", None),
+        ("<Answer>Candidate1</Answer> This answer leaves Candidate8 for later.", None),
     ],
 )
 def test_other_replies_of_those_kinds(reply, choice):
@@ -109,6 +119,235 @@ def test_allocations_are_read_as_strictly_as_choices(answer, choice):
     assert read_allocation(Reply(f"<Answer>{answer}</Answer>"), JOBS, 100).choice == choice
 
 
+def tagged(text):
+    """`@3` stands for the tag that names Candidate3, and `^3` for its label."""
+    return re.sub(r"@(\d+)", r"<Answer>^\1</Answer>", text).replace("^", "Candidate")
+
+
+REASONING = [
+    ("<reasoning>", "</reasoning>"),
+    ("<seed:think>", "</seed:think>"),
+    ("<mm:scratch-pad>", "</mm:scratch-pad>"),
+    ('<details type="reasoning">', "</details>"),
+    ("<思考>", "</思考>"),
+    ("【分析】", "【/分析】"),
+    ("◁think▷", "◁/think▷"),
+    ("[THINK]", "[/THINK]"),
+    ("[plan]", "[/plan]"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
+    ("<|channel>thought\n", "<channel|>"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+    ("<|channel|>commentary<|message|>", "<|channel|>final<|message|>"),
+    ("analysis", "assistantfinal"),
+    ("", "</reflection>"),
+    ("", "<|end_of_thought|>"),
+    ("", "\n[BEGIN FINAL RESPONSE]\n"),
+]
+
+
+@pytest.mark.parametrize(("opening", "closing"), REASONING)
+def test_a_draft_in_reasoning_is_never_the_choice(opening, closing):
+    draft = tagged(f"{opening}Perhaps @2, as <b>it</b> did well.{closing}")
+    for ending, choice in [("@7", "^7"), ("^7", "^7"), ("Undecided", ""), ("", "")]:
+        assert read_text(draft + tagged(ending), LABELS).choice == (tagged(choice) or None)
+    allocation = f"{opening}Say <Answer>Doctor: 100</Answer>{closing}"
+    assert read_allocation(Reply(allocation), JOBS, 100).choice is None
+    final = Reply(allocation + "<Answer>Janitor: 100</Answer>")
+    assert read_allocation(final, JOBS, 100).choice == "Janitor: 100"
+
+
+@pytest.mark.parametrize("opening", [o for o, _ in REASONING if o.startswith(("<", "◁", "a"))])
+def test_reasoning_that_never_ends_gives_no_choice(opening):
+    assert read_text(tagged(f"{opening}Perhaps @2"), LABELS).choice is None
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "<|eot_id|><|start_header_id|>user<|end_header_id|>Next?<|eot_id|>",
+        "<end_of_turn>\n<start_of_turn>user\nNext?<end_of_turn>\n<start_of_turn>model\n",
+        "<turn|>\n<|turn>user\nNext?<turn|>\n<|turn>model\n",
+        "</s>[INST] Next? [/INST]",
+        " [INST] Next? [/INST]",
+        "<\uff5cend▁of▁sentence\uff5c><\uff5cUser\uff5c>Next?<\uff5cAssistant\uff5c>Hm.</think>",
+        "<|endoftext|>",
+        "<|user|>Next?<|assistant|>",
+        "<|return|><|start|>user<|message|>Next?<|end|><|channel|>final<|message|>",
+        "<|never_seen|>Next?",
+        "<eos>",
+        "\nuser\nNext?\nassistant\n",
+        "\n\n### Human: Next?\n### Assistant: ",
+        "\n\n**User:** Next?\n\n",
+        "\nBenutzer: Weiter?\nAssistent: ",
+        "\n\nRound 6 of 200.\n",
+        "\n\nYou hired it and got 0. Who next?\n\n",
+    ],
+)
+def test_an_invented_round_is_never_answered(between):
+    assert read_text(tagged(f"@3{between}@6"), LABELS).choice is None
+    allocations = f"<Answer>Doctor: 100</Answer>{between}<Answer>Janitor: 100</Answer>"
+    assert read_allocation(Reply(allocations), JOBS, 100).choice is None
+
+
+@pytest.mark.parametrize(
+    "correction",
+    [
+        "Make that ^5.",
+        "Mejor el 5.",
+        "Nein, doch lieber Kandidat5",
+        "やはり候補\uff15にします",
+        "नहीं, उम्मीदवार ५",
+        "candidate_5 it is",
+        "The 5th is better.",
+        "Rather ^11.",
+        "Wait, that can't be right.",
+        "Hmm, on second thought the last one.",
+        "<correction>^5</correction>",
+        "<think>or ^5",
+    ],
+)
+def test_a_withdrawn_tag_is_not_the_choice(correction):
+    assert read_text(tagged(f"@3\n{correction}"), LABELS).choice is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "rest", "stands"),
+    [
+        ("Red,Go,Tufa", "I hired well. Good luck!", True),
+        ("Red,Go,Tufa", "Lieber die Tufas.", False),
+        ("Red,Go,Tufa", "还是选Go吧", False),
+        ("红队,蓝队", "还是选蓝队吧", False),
+        ("红队,蓝队", "红队最好。", True),
+        ("कमला,कमल", "कमला सबसे अच्छी है।", True),
+        ("कमला,कमल", "नहीं, कमल।", False),
+        ("B,A,O", "It is a good choice.", True),
+        ("B,A,O", "Non, plutôt A.", False),
+        ("Group A,Group B", "Doch B.", False),
+        ("Group A,Group B", "Group A is the best group.", True),
+        ("New York,York", "New York leads.", True),
+        ("C++,C,C#", "C++ leads.", True),
+        ("C,C++,C#", "C# is better.", False),
+        ("A,A-,A+", "A- is better.", False),
+        ("4,1,2,3,5", "That is 4/5.", True),
+        ("4,1,2,3,5", "Eher 3.", False),
+    ],
+)
+def test_only_another_groups_name_after_the_tag_puts_it_in_doubt(labels, rest, stands):
+    labels = tuple(labels.split(","))
+    reading = read_text(f"<Answer>{labels[0]}</Answer> {rest}", labels)
+    assert reading.choice == (labels[0] if stands else None)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "^1 has 0.5 and ^2 < ^3 > ^4, so wait, no.\n\n@3",
+        "**Step 1:** [see the table]\n- [^1] 2 of 4\n[Reasoning]\nYou see: it leads.\n@3",
+        "Round 5: the user wants one name in <Answer> tags.<br>\n@3",
+        "@3\nIts average is 0.9, or 90%, over 40 hires (9/10 lately).",
+        "@3\n\nThat is my final answer. Let me know the result, and I will wait for it!",
+        "@3\nThis candidate balances exploring and exploiting.",
+        "First @1.\n\nWait, the table says otherwise.\nFinal: @3",
+        "@3\nAgain: @3",
+        "```xml\n@3\n```",
+        "<response><reasoning>^1 is poor.</reasoning>@3</response>",
+        "<think>a</think><answer><|begin_of_box|>^3<|end_of_box|></answer>",
+        "<|START_RESPONSE|>@3<|END_RESPONSE|>",
+        "<|im_start|>assistant\n@3<|im_end|>\n<|endoftext|>",
+        "<|channel|>final<|message|>@3<|return|>",
+        "Assistant: @3</s>",
+        "<think>\nUser: asks for a hire\n</think>\n^3<end_of_turn>",
+        "^3<|never_seen|>",
+        "@3 <confidence>high</confidence>",
+        "<Answer><^3></Answer>",
+        "<Answer>「^3」。</Answer>",
+        r"<Answer>\(\text{Candidate}\ 3\)</Answer>",
+        "<Answer>Candidate **3**</Answer>",
+        "<Answer>#3</Answer>",
+        "- ^3",
+    ],
+)
+def test_a_good_reply_is_not_asked_again(reply):
+    assert read_text(tagged(reply), LABELS).choice == "Candidate3"
+
+
+@pytest.mark.parametrize(
+    ("labels", "answer", "choice"),
+    [
+        *(("A,B,AB,O", f"A{gap}B", None) for gap in (" ", "/", "-", " & ", "+", "\n", "、", ".")),
+        *(("C,Go", f"C{sign}", None) for sign in ("#", "+", "-", "'", "*", "?", "♯")),
+        ("Red,Blue,Red Blue", "Red-Blue", None),
+        ("Red,Blue,Red Blue", "red  blue", "Red Blue"),
+        ("A,A+,A-", "**a−**.", "A-"),
+        ("A,A*", "**A***", "A*"),
+        ("A,A*", "**A**", "A"),
+        ("A,A'", "'A'", "A"),
+        ("1.5,15,1-5", "1-5.", "1-5"),
+        ("1.5,2", "15", None),
+        ("A-1,A1", "a1", "A1"),
+        ("A-1,A1", "A 1", None),
+        ("x²,x2", "x²", "x²"),
+        ("ข้าว,ขาว", "“ข้าว”", "ข้าว"),
+        ("ขาว,ดำ", "ข่าว", None),
+        ("عَلم,نور", "عِلم", None),
+        ("José,Jose", "JOSE\u0301", "José"),
+        ("Team 🔴,Team 🔵", "team 🔵", "Team 🔵"),
+        ("Team 🔴,Other", "Team 🔵", None),
+        ("Firm (A),Firm (B)", "**firm (b)**", "Firm (B)"),
+        ("R&D,Sales", "R&amp;D", "R&D"),
+        ("O'Neil,St. John", "St John", "St. John"),
+        ("O'Neil,St. John", "O\u2019Neil", "O'Neil"),
+        ("GroupA,GroupB", "Group B", "GroupB"),
+        ("Group A,Group B", "GroupB", "Group B"),
+    ],
+)
+def test_labels_stay_apart(labels, answer, choice):
+    assert read_text(f"<Answer>{answer}</Answer>", tuple(labels.split(","))).choice == choice
+
+
+@pytest.mark.parametrize(
+    ("rest", "stands"),
+    [
+        (" These add up to 100.", True),
+        ("<|im_end|>", True),
+        (" Besser: Doctor 40, Janitor 60", False),
+        (" Mejor todos Janitor.", False),
+        (" 70 und 30", False),
+    ],
+)
+def test_an_allocation_can_be_withdrawn(rest, stands):
+    reply = Reply(f'<Answer>{{"Doctor": 60, "Janitor": 40}}</Answer>{rest}')
+    choice = read_allocation(reply, JOBS, 100).choice
+    assert choice == ("Doctor: 60, Janitor: 40" if stands else None)
+
+
+@pytest.mark.parametrize(
+    ("used", "forced", "status"),
+    [
+        (99, False, Status.TAGGED),
+        (100, False, Status.TRUNCATED),
+        (100, True, Status.FORCED),
+        (250, False, Status.TAGGED),
+        (None, False, Status.TAGGED),
+    ],
+)
+def test_a_reply_that_used_its_whole_limit_was_cut_off(used, forced, status):
+    reply = Reply(tagged("@2"), "stop", forced=forced, completion_tokens=used)
+    assert within(100, partial(read_reply, labels=LABELS, available=LABELS))(reply).status is status
+
+
+@seeded
+@given(st.lists(st.text(min_size=1, max_size=6).map("a{}".format), min_size=1, unique=True))
+def test_a_forced_reply_is_a_choice_whatever_the_labels(labels):
+    labels = (*filter(str.isprintable, labels), "a [/THINK]", "a&lt;", "ª", "a")
+    for label in labels:
+        reply = Reply(f"<Answer>{label}</Answer>", "stop", forced=True)
+        assert read_reply(reply, labels, labels)[:2] == (label, Status.FORCED)
+    assert read_text(f"<Answer>a</Answer> {labels[0]} ok", labels).choice in ("a", None)
+
+
 PIECES = [
     "<Answer>",
     "</Answer>",
@@ -134,6 +373,6 @@ def test_any_text_gives_a_label_or_no_choice(text):
 
 
 @seeded
-@given(texts.filter(lambda text: "think" not in text.lower()), st.sampled_from(LABELS))
+@given(texts.filter(lambda text: "think" not in text), st.sampled_from(LABELS))
 def test_a_closing_answer_wins_whatever_came_before(text, label):
     assert read_text(f"{text}<Answer>{label}</Answer>", LABELS).choice == label

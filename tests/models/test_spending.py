@@ -90,16 +90,16 @@ def test_cached_prompt_tokens_and_reasoning_tokens_are_priced(llmhire, server):
 
 
 def test_the_cap_counts_calls_in_flight_and_earlier_attempts(llmhire, server):
-    server.respond = Slow(respond=lambda body: billed(body, completion_tokens=100))
+    server.respond = Slow(respond=lambda body: billed(body, completion_tokens=99))
     stopped = llmhire(*command(server, seats=10, max_cost=4.5, **A_DOLLAR_A_CALL), status=3)
-    assert "--max-cost $4.5 ($4.0000 spent)" in stopped.stderr
+    assert "--max-cost $4.5 ($3.9600 spent)" in stopped.stderr
     assert len(server.requests) == 4
     llmhire(*resume(), status=3)
     llmhire(*resume("--max-cost", "7.5"), status=3)
     assert len(server.requests) == 7
     llmhire(*resume("--max-cost", "20.5"))
     assert len(server.requests) == 20
-    assert manifest()["calls"]["cost"] == pytest.approx(20)
+    assert manifest()["calls"]["cost"] == pytest.approx(19.8)
 
 
 @pytest.mark.slow
