@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
+from string import digits
 from typing import Any
 
 from llm_hiring.models.calls import Probabilities, Step
@@ -38,7 +39,7 @@ def answer_steps(logprobs: Any) -> tuple[Step, ...] | None:
 def label_probabilities(
     steps: Sequence[Step] | None, chosen: str, labels: Sequence[str]
 ) -> Probabilities:
-    """Given the text before the label. They add up to less than 1 where other text could follow."""
+    """Given the text up to where labels differ. Where other text could follow, they sum below 1."""
     text = b"".join(step.token for step in steps or ())
     lead = _TAG if re.search(_TAG, text) else rb"\A"
     end = rb"(?=" + _MARKS + rb"(?:[.!]?\s*(?:<|\Z)))"
@@ -47,6 +48,7 @@ def label_probabilities(
         return dict.fromkeys(labels)
     before, after = text[: match.start(1)], text[match.end(1) :]
     replies = {label: before + label.encode() + after for label in labels}
+    before += _shared_words(labels).encode()
 
     found: defaultdict[str, float] = defaultdict(float)
     doubt: defaultdict[str, float] = defaultdict(float)
@@ -59,6 +61,15 @@ def label_probabilities(
     }
 
 
+def _shared_words(labels: Sequence[str]) -> str:
+    """What all the labels have before their number or their last word, such as `Candidate`."""
+    heads = {
+        label.rstrip(digits) if label[-1] in digits else label.rpartition(" ")[0]
+        for label in labels
+    }
+    return heads.pop() if len(heads) == 1 else ""
+
+
 def _branches(
     steps: Sequence[Step], before: bytes, replies: Mapping[str, bytes], chosen: str
 ) -> Iterator[tuple[set[str], float]]:
@@ -66,7 +77,7 @@ def _branches(
     said, reached = b"", 1.0
     for token, listed in steps:
         start, said = said, said + token
-        # The step that ends where the label starts counts too: a token such as `>A` spans both.
+        # The step that ends where labels start to differ counts too, as `>A` can span that point.
         if len(said) < len(before):
             continue
         if not listed[token]:  # A server's way to say that it does not know.

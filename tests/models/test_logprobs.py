@@ -42,6 +42,7 @@ def found(sent, chosen, labels):
             {"form": "<think><Answer>Candidate2</Answer></think>\n{}", "vocabulary": TWO_DIGITS},
             "",
         ),
+        ({"Reku": 0.4, "Rekt": 0.6}, "Rekt", {"vocabulary": (*WORDS, "Re", "Rekt")}, "Reku Rekt"),
         (VILLAGES, "Reku", {}, ""),
         (VILLAGES, "Reku", {"vocabulary": (*WORDS, ">T", ">A")}, ""),
         (VILLAGES, "Tufa", {"vocabulary": (*WORDS, ">T", ">A", ">R", ">W")}, ""),
@@ -107,6 +108,17 @@ def test_any_tokenisation_gives_the_model_s_own_probabilities(shares, chosen, ho
 )
 def test_what_real_servers_list(steps, expected):
     assert found(steps, "Aima", expected) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("one", "other"), [("1", "2"), (" A", " B")])
+def test_doubt_about_what_all_labels_share_changes_nothing(one, other):
+    shared = [
+        step("Cand", {"Cand": 0.3, "C": 0.1, "1": 0.1}),
+        step("idate", {"idate": 0.9, "id": 0.1}),
+    ]
+    steps = [*OPENING, *shared, step(one, {one: 0.7, other: 0.2}), *CLOSING]
+    expected = {f"Candidate{one}": 0.7, f"Candidate{other}": 0.2}
+    assert found(steps, f"Candidate{one}", expected) == pytest.approx(expected)
 
 
 def test_a_number_in_unusual_tokens_is_followed():
