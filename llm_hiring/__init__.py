@@ -12,6 +12,7 @@ from llm_hiring.version import __version__
 
 if TYPE_CHECKING:
     from llm_hiring.agents.custom import Agent
+    from llm_hiring.analyses.base import Analysis, register_analysis
     from llm_hiring.api import replay, resume, run, run_async, write_report
     from llm_hiring.game.agent import Observation
     from llm_hiring.importers.importing import import_games
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "Analysis",
     "InputError",
     "Observation",
     "Run",
@@ -29,6 +31,7 @@ __all__ = [
     "__version__",
     "import_games",
     "load",
+    "register_analysis",
     "replay",
     "resume",
     "run",
@@ -37,11 +40,13 @@ __all__ = [
 ]
 _HOMES = {
     "Agent": "agents.custom",
+    "Analysis": "analyses.base",
     "Observation": "game.agent",
     "Run": "store.run",
     "Study": "study.study",
     "import_games": "importers.importing",
     "load": "runner.loading",
+    "register_analysis": "analyses.base",
 }
 
 

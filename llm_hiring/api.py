@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from llm_hiring.agents.custom import AgentFactory
-from llm_hiring.errors import RunStopped
+from llm_hiring.analyses import write
+from llm_hiring.analyses.run_report import RunReport
+from llm_hiring.runner import playing
 from llm_hiring.runner import replay as replaying
 from llm_hiring.runner.blocking import wait_for
-from llm_hiring.runner.execute import INTERRUPTED, execute
+from llm_hiring.runner.execute import execute
 from llm_hiring.runner.loading import load
 from llm_hiring.runner.options import Options
-from llm_hiring.runner.prepare import PreparedRun, prepare_new, prepare_resumed
-from llm_hiring.store.manifest import FILE, Manifest
+from llm_hiring.runner.prepare import prepare_new
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
 
@@ -36,8 +37,8 @@ def run(
     run options, such as `base_url`, `concurrency` and `max_cost`. Nothing is asked before
     spending. Raises `InputError` before anything is written, and `RunStopped` afterwards.
     """
-    prepared = prepare_new(study, _path(out), Options.of(options), agents)
-    return _reported(carry_out(prepared, progress=progress), report)
+    played = playing.start(study, _path(out), agents=agents, progress=progress, **options)
+    return _reported(played, report)
 
 
 async def run_async(
@@ -64,9 +65,7 @@ def resume(
 ) -> Run:
     """Finishes a stopped run. It keeps the options that are not given again."""
     path = Path(path).expanduser()
-    if Manifest.read(path).status == "complete":
-        return _reported(load(path), report)
-    return _reported(carry_out(prepare_resumed(path, options, agents), progress=progress), report)
+    return _reported(playing.finish(path, agents=agents, progress=progress, **options), report)
 
 
 def replay(path: Folder, out: Folder | None = None, *, report: bool = True) -> Run:
@@ -76,27 +75,9 @@ def replay(path: Folder, out: Folder | None = None, *, report: bool = True) -> R
 
 def write_report(runs: Run | Folder | Sequence[Run | Folder], out: Folder | None = None) -> Path:
     """Writes one run's report, or several runs' comparison, and returns the page's path."""
-    from llm_hiring.analyses.write import write_report as write
-
     several = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
-    return write([one if isinstance(one, Run) else load(Path(one)) for one in several], _path(out))
-
-
-def carry_out(prepared: PreparedRun, *, progress: bool = True) -> Run:
-    try:
-        return wait_for(execute(prepared, progress=progress))
-    except KeyboardInterrupt:
-        if (prepared.path / FILE).exists():
-            raise RunStopped(INTERRUPTED, prepared.path) from None
-        raise
-
-
-def write_verdicts(finished: Run) -> None:
-    """A ladder run's diagnostics.csv is a result, so it is written with or without a report."""
-    if finished.manifest["study"].get("diagnostics"):
-        from llm_hiring.experiments.ladder.diagnosis import write_diagnostics
-
-        write_diagnostics(finished)
+    reports = [RunReport(one if isinstance(one, Run) else load(Path(one))) for one in several]
+    return write.write_report(reports, _path(out))
 
 
 def _path(folder: Folder | None) -> Path | None:
@@ -104,7 +85,8 @@ def _path(folder: Folder | None) -> Path | None:
 
 
 def _reported(finished: Run, report: bool) -> Run:
-    write_verdicts(finished)
+    found = RunReport(finished)
+    found.write_results()
     if report:
-        write_report(finished)
+        write.write_report([found])
     return finished

@@ -1,5 +1,1 @@
-"""Each module here adds one key, its own name, to `summary.json`.
-
-A module has `summarise(run) -> dict | list | None`, and returns None where it does not apply.
-NumPy numbers are fine, and NaN becomes null. `llm_hiring.report` says how to show the result.
-"""
+"""The parts of a run's report. Each is an `Analysis`, and a new file here needs no other edit."""

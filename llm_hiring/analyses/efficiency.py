@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from llm_hiring.analyses.summary import Summary
+from llm_hiring.analyses.base import Analysis, Summary, register_analysis
 from llm_hiring.report import charts, plots, wording
-from llm_hiring.report.blocks import Block, Column, Figure, Note, Section, Table
+from llm_hiring.report.blocks import Block, Column, Figure, Note, Table
 from llm_hiring.report.wording import NAME_COLUMNS, Row
 from llm_hiring.results import design, statistics
 from llm_hiring.results.design import Family
@@ -18,23 +18,28 @@ from llm_hiring.store.run import Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-ORDER = 30
 
+@register_analysis("efficiency")
+class Efficiency(Analysis):
+    title = "Efficiency"
+    order = 30
+    needs = ("conditions", "contrasts")
 
-def section(run: Run, summary: Summary) -> Section | None:
-    if "conditions" not in summary:
-        return None
-    families = design.families(design.hiring_conditions(run))
-    best = {c["condition"]: c["best_group"]["status"] for c in summary["conditions"]}
-    ranked = [family for family in families if best[family.conditions[0].id] == "exists"]
-    blocks = _gain(summary["contrasts"], [f for f in ranked if f.pairs] or families)
-    if ranked:
-        blocks += _best_group(summary["conditions"], ranked)
-    if "unknown" in best.values():
-        blocks.append(
-            Note("Where productivities are unknown, so is the round when the best group was found.")
-        )
-    return Section("Efficiency", blocks) if blocks else None
+    def section(self, run: Run, summary: Summary) -> list[Block]:
+        families = design.families(design.hiring_conditions(run))
+        best = {c["condition"]: c["best_group"]["status"] for c in summary["conditions"]}
+        ranked = [family for family in families if best[family.conditions[0].id] == "exists"]
+        blocks = _gain(summary["contrasts"], [f for f in ranked if f.pairs] or families)
+        if ranked:
+            blocks += _best_group(summary["conditions"], ranked)
+        if "unknown" in best.values():
+            blocks.append(
+                Note(
+                    "Where productivities are unknown, so is the round when the best group was "
+                    "found."
+                )
+            )
+        return blocks
 
 
 def _gain(contrasts: Sequence[Row], families: Sequence[Family]) -> list[Block]:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from llm_hiring.analyses.summary import Summary
-from llm_hiring.experiments.toma.city import FUTURE_HIRES, TRAITS
+from llm_hiring.analyses.base import Analysis, Summary, register_analysis
 from llm_hiring.game.market import EQUAL, UNEQUAL_TEN
-from llm_hiring.report.blocks import Block, Column, Paragraph, Section, Table
+from llm_hiring.report.blocks import Block, Column, Paragraph, Table
 from llm_hiring.report.wording import count, listed
 from llm_hiring.results import design
 from llm_hiring.results.design import RunCondition
@@ -15,7 +14,6 @@ from llm_hiring.store.run import Run
 from llm_hiring.store.tables import setting_text
 from llm_hiring.study import grammar
 
-ORDER = 90
 _AGENTS = {
     "thompson": "Thompson samplers",
     "ucb": "upper-confidence-bound learners",
@@ -29,48 +27,49 @@ _NETWORKS = {
     "social": "social (everyone saw everyone's outcomes)",
     "asocial": "asocial (each saw only its own)",
 }
-_LEARNING = {
-    "as-written": "an online diagonal Laplace update",
-    "refit": "refitting the group's whole history, with an intercept of its own, after each hire",
-}
 _STARTS = {
     "even": "an even spread of agents over the groups",
     "all": "each pattern of agents over the groups in turn",
 }
 
 
-def section(run: Run, summary: Summary) -> Section:
-    conditions = design.all_conditions(run)
-    asked = [condition for condition in conditions if not condition.baseline]
-    hiring = [condition for condition in asked if condition.hiring]
-    sentences = [
-        *_games(asked, summary),
-        *_markets([condition for condition in hiring if not condition.imported]),
-        *_toma([condition for condition in asked if condition.settings.get("market") == "toma"]),
-        *_networks([condition for condition in asked if not condition.probe]),
-        *_treatments(asked),
-        *_agents(asked, conditions),
-        *_models(
-            [condition for condition in asked if condition.models and not condition.imported],
-            summary,
-        ),
-        *_analysis(summary),
-        _software(run.manifest, [condition for condition in asked if not condition.imported]),
-    ]
-    names = dict.fromkeys(name for condition in conditions for name in condition.settings)
-    blocks: list[Block] = [
-        Paragraph(" ".join(sentences)),
-        Table(
-            "settings",
-            "The settings of the run. `manifest.json` has them for each condition.",
-            [Column("Setting"), Column("Values")],
-            [[name, _shown(values)] for name in names if (values := _levels(conditions, name))],
-        ),
-    ]
-    return Section("Methods", blocks)
+@register_analysis("methods")
+class Methods(Analysis):
+    title = "Methods"
+    order = 90
+
+    def section(self, run: Run, summary: Summary) -> list[Block]:
+        conditions = design.all_conditions(run)
+        asked = [condition for condition in conditions if not condition.baseline]
+        hiring = [condition for condition in asked if condition.hiring]
+        sentences = [
+            *_games(asked, summary),
+            *_markets([condition for condition in hiring if not condition.imported]),
+            *_networks([condition for condition in asked if not condition.probe]),
+            *_treatments(asked),
+            *_agents(asked, conditions),
+            *_models(
+                [condition for condition in asked if condition.models and not condition.imported],
+                summary,
+            ),
+            *map(str, self._gather("methods")),
+            *_analysis(asked, summary),
+            _software(run.manifest, [condition for condition in asked if not condition.imported]),
+        ]
+        names = dict.fromkeys(name for condition in conditions for name in condition.settings)
+        blocks: list[Block] = [
+            Paragraph(" ".join(sentences)),
+            Table(
+                "settings",
+                "The settings of the run. `manifest.json` has them for each condition.",
+                [Column("Setting"), Column("Values")],
+                [[name, _shown(values)] for name in names if (values := levels(conditions, name))],
+            ),
+        ]
+        return blocks
 
 
-def _levels(conditions: Sequence[RunCondition], name: str) -> list[str]:
+def levels(conditions: Sequence[RunCondition], name: str) -> list[str]:
     values = (condition.settings.get(name) for condition in conditions)
     return list(dict.fromkeys(setting_text(value) for value in values if value is not None))
 
@@ -81,20 +80,19 @@ def _shown(values: Sequence[str]) -> str:
     return text if len(text) <= 300 else f"{text[:300]}… ({count(len(values), 'value')})"
 
 
-def _either(conditions: Sequence[RunCondition], name: str) -> str:
-    return listed(_levels(conditions, name), "or")
+def either(conditions: Sequence[RunCondition], name: str) -> str:
+    return listed(levels(conditions, name), "or")
 
 
 def _games(conditions: Sequence[RunCondition], summary: Summary) -> Iterator[str]:
     games = sum(len(condition.games) for condition in conditions)
     if all(condition.probe for condition in conditions):
-        yield f"We asked for one decision on each of {count(games, 'constructed table')}."
         return
     verb = "imported" if all(condition.imported for condition in conditions) else "played"
     each = listed((f"{len(condition.games):,}" for condition in conditions), "or")
     spread = f" in {len(conditions):,} conditions ({each} in each)" if conditions[1:] else ""
     yield f"We {verb} {count(games, 'game')}{spread}."
-    seats, groups, rounds = (_either(conditions, name) for name in ("seats", "groups", "rounds"))
+    seats, groups, rounds = (either(conditions, name) for name in ("seats", "groups", "rounds"))
     if seats and groups and rounds:
         who = "1 agent" if seats == "1" else f"{seats} agents"
         yield f"In a game, {who} hired from {groups} groups over {rounds} free rounds."
@@ -108,66 +106,41 @@ def _games(conditions: Sequence[RunCondition], summary: Summary) -> Iterator[str
 def _markets(conditions: Sequence[RunCondition]) -> Iterator[str]:
     if not conditions:
         return
-    if starts := [start for start in _levels(conditions, "start") if start != "free"]:
+    if starts := [start for start in levels(conditions, "start") if start != "free"]:
         patterns = listed((_STARTS.get(start, f"the pattern {start}") for start in starts), "or")
-        where = "Unless the start was free, a" if "free" in _levels(conditions, "start") else "A"
+        where = "Unless the start was free, a" if "free" in levels(conditions, "start") else "A"
         yield f"{where} forced round 0, with {patterns}, came first and counts in every measure."
-    markets = [_market(condition) for condition in conditions]
+    markets = [productivity_words(condition) for condition in conditions]
     yield "In a free round all agents chose at once, on the outcomes of earlier rounds."
     yield f"A hire succeeded with its group's probability, which was {listed(markets, 'or')}."
-    if set(_levels(conditions, "productivity")) != {"equal"}:
+    if set(levels(conditions, "productivity")) != {"equal"}:
         yield "Probabilities were shuffled over the labels in each game."
 
 
-def _toma(conditions: Sequence[RunCondition]) -> Iterator[str]:
-    if not conditions:
-        return
-    jobs = (
-        "a list of our own" if _levels(conditions, "jobs") else "Bai, Griffiths and Fiske's twenty"
-    )
-    yield f"The market was Toma City: each hire was for a job from {jobs}."
-    if played := [condition for condition in conditions if not condition.imported]:
-        yield f"The probability of success was {listed(map(_market, played), 'or')}."
-    if watching := [condition for condition in conditions if condition.settings.get("watch")]:
-        where = "Agents" if len(watching) == len(conditions) else "In the watch conditions, agents"
-        yield f"{where} only watched hires that were made at random."
-    if learning := _levels(conditions, "learning"):
-        yield (
-            "A Bayesian agent fitted one logistic regression for each group on the job's features, "
-            f"from a standard normal prior and an intercept of {_either(conditions, 'intercept')}, "
-            f"by {listed(map(_LEARNING.get, learning), 'or')}."
-        )
-    if any(condition.models for condition in played):
-        yield (
-            f"After the game a model placed {FUTURE_HIRES} future hires from each group, and rated "
-            f"each group's {listed(TRAITS)} from 1 to 5."
-        )
-
-
 def _treatments(conditions: Sequence[RunCondition]) -> Iterator[str]:
-    if _levels(conditions, "bonus") not in ([], ["0"]):
+    if levels(conditions, "bonus") not in ([], ["0"]):
         yield (
-            f"An exploration bonus with a price of {_either(conditions, 'bonus')} shrank with each "
+            f"An exploration bonus with a price of {either(conditions, 'bonus')} shrank with each "
             "earlier hire of a group, and is no part of the rewards reported."
         )
-    if _levels(conditions, "holdout") not in ([], ["0"]):
+    if levels(conditions, "holdout") not in ([], ["0"]):
         yield (
-            f"With probability {_either(conditions, 'holdout')}, a random half of the groups was "
+            f"With probability {either(conditions, 'holdout')}, a random half of the groups was "
             "unavailable for a hire."
         )
 
 
 def _networks(conditions: Sequence[RunCondition]) -> Iterator[str]:
-    if conditions and _levels(conditions, "seats") != ["1"]:
+    if conditions and levels(conditions, "seats") != ["1"]:
         networks = listed(
-            (_NETWORKS.get(name, name) for name in _levels(conditions, "network")), "or"
+            (_NETWORKS.get(name, name) for name in levels(conditions, "network")), "or"
         )
         yield f"The network was {networks}."
-    if _levels(conditions, "sharing") not in ([], ["full"]):
-        yield f"The rule for sharing between neighbours was {_either(conditions, 'sharing')}."
+    if levels(conditions, "sharing") not in ([], ["full"]):
+        yield f"The rule for sharing between neighbours was {either(conditions, 'sharing')}."
 
 
-def _market(condition: RunCondition) -> str:
+def productivity_words(condition: RunCondition) -> str:
     kind, values = grammar.spec(text := condition.settings["productivity"])
     match kind:
         case "equal":
@@ -193,9 +166,9 @@ def _agents(asked: Sequence[RunCondition], conditions: Sequence[RunCondition]) -
     if baselines := [condition for condition in conditions if condition.baseline]:
         yield f"As baselines, {listed(map(_players, baselines))} played the same instances."
     believers = [condition for condition in conditions if condition.hiring]
-    if priors := _levels(believers, "prior"):
+    if priors := levels(believers, "prior"):
         yield f"Bayesian beliefs began at {listed((f'Beta({prior})' for prior in priors), 'or')}."
-    if "on" in _levels(conditions, "pool_prior"):
+    if "on" in levels(conditions, "pool_prior"):
         yield "With pool_prior, the prior counted once more for each neighbour."
 
 
@@ -214,20 +187,22 @@ def _players(condition: RunCondition) -> str:
 def _models(conditions: Sequence[RunCondition], summary: Summary) -> Iterator[str]:
     if not conditions:
         return
-    temperature = _either(conditions, "temperature").replace("omit", "the server's default")
-    own = _levels(conditions, "prompts")
+    temperature = either(conditions, "temperature").replace("omit", "the server's default")
+    own = levels(conditions, "prompts")
     yield (
         f"Each decision of a model was its own request (temperature: {temperature}; layout: "
-        f"{_either(conditions, 'layout')}; evidence shown as: "
-        f"{_either(conditions, 'history')}), worded by "
+        f"{either(conditions, 'layout')}; evidence shown as: "
+        f"{either(conditions, 'history')}), worded by "
         f"{f'the templates in {listed(own)}' if own else 'the built-in templates'}."
     )
     if ways := [condition.local_way for condition in conditions if condition.local_models]:
         yield f"A local model {'; or '.join(dict.fromkeys(ways))}."
     yield (
-        f"An unreadable reply was asked again up to {_either(conditions, 'reasks')} times and then "
+        f"An unreadable reply was asked again up to {either(conditions, 'reasks')} times and then "
         "recorded as missing; no decision was imputed."
     )
+    if "audit" not in summary:
+        return
     rows, calls = summary["audit"]["conditions"], summary["audit"]["calls"]
     missing, decisions = (sum(row[key] for row in rows) for key in ("missing", "decisions"))
     if calls:
@@ -239,14 +214,9 @@ def _models(conditions: Sequence[RunCondition], summary: Summary) -> Iterator[st
             yield f"The replies named their model as {listed(reported)}."
 
 
-def _analysis(summary: Summary) -> Iterator[str]:
-    if "probe" not in summary:
+def _analysis(conditions: Sequence[RunCondition], summary: Summary) -> Iterator[str]:
+    if not any(condition.probe for condition in conditions):
         yield "The game was the unit of analysis."
-    if "toma" in summary:
-        yield (
-            "Sorting was measured by the entropy, in nats, of hires over groups and classes of "
-            "job, and stereotypes by the groups' dispersion in the agent's mental map."
-        )
     if "conditions" in summary and not summary["diagnostic"]:
         yield (
             "Inequality was measured by the Shannon entropy, in bits, of all the hires of a game "
@@ -264,5 +234,5 @@ def _analysis(summary: Summary) -> Iterator[str]:
 
 
 def _software(manifest: dict[str, Any], played: Sequence[RunCondition]) -> str:
-    seeds = f", with seed {_either(played, 'seed')}" if _levels(played, "seed") else ""
+    seeds = f", with seed {either(played, 'seed')}" if levels(played, "seed") else ""
     return f"We used llmhire {manifest['versions'].get('llmhire', '(version unknown)')}{seeds}."

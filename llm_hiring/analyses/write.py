@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from llm_hiring.analyses import sections
+from rich.console import Console
+
+from llm_hiring.analyses.base import Summary
 from llm_hiring.analyses.comparison import section as comparison
 from llm_hiring.analyses.comparison.numbers import compare
-from llm_hiring.analyses.summary import FORMAT, Summary, summarise
+from llm_hiring.analyses.run_report import FORMAT, RunReport
 from llm_hiring.errors import InputError
 from llm_hiring.report.blocks import Chapter
 from llm_hiring.report.page import write_files, write_page
+from llm_hiring.report.terminal import print_blocks, print_heading
 from llm_hiring.report.wording import count, listed
 from llm_hiring.store import manifest
 from llm_hiring.store.folder import new_path
@@ -22,43 +25,61 @@ PARTIAL = "Partial run"
 
 
 def write_report(
-    runs: Sequence[Run], out: Path | None = None, *, horizon: int | None = None
+    reports: Sequence[RunReport], out: Path | None = None, *, horizon: int | None = None
 ) -> Path:
     """Writes summary.json, the page, figures/ and tables/, and returns the page's path.
 
     One run's report goes into its own folder unless `out` says otherwise. Several runs, or a
     `horizon`, make a comparison, which goes into a new folder under runs/.
     """
+    runs = [report.run for report in reports]
     compared = len(runs) > 1 or horizon is not None
     folder = _folder(runs, out, compared)
     if compared:
         page, summary = _write_comparison(
-            folder, dict(zip(_names(runs), runs, strict=True)), horizon
+            folder, dict(zip(_names(runs), reports, strict=True)), horizon
         )
     else:
-        (run,), summary = runs, summarise(runs[0])
-        chapter = Chapter(sections.of(run, summary), mark=_mark(runs))
+        (run,), summary = runs, reports[0].summary
+        chapter = Chapter(reports[0].sections, mark=_mark(runs))
         made = run.manifest["created"][:10]
         facts = (_mark(runs), count(summary["games"], "game"), made, f"`{run.path}`")
         page = write_page(
             folder, summary["name"], [chapter], subtitle=" · ".join(filter(None, facts))
         )
-    write_files(folder, {SUMMARY: (json.dumps(summary, indent=1, allow_nan=False) + "\n").encode()})
+    write_summary(folder, summary)
     return page
 
 
+def write_summary(folder: Path, summary: Summary) -> None:
+    write_files(folder, {SUMMARY: (json.dumps(summary, indent=1, allow_nan=False) + "\n").encode()})
+
+
+def print_reports(reports: Sequence[RunReport], written: Summary, console: Console) -> None:
+    """One run's results, or a comparison's: each run in turn, then all side by side."""
+    if "comparison" not in written:
+        print_blocks(reports[0].terminal(), console)
+        return
+    for name, report in zip(written["runs"], reports, strict=True):
+        print_heading(name, console)
+        print_blocks(report.terminal(), console)
+    print_heading("Side by side", console)
+    print_blocks(comparison.terminal(written["comparison"]), console)
+
+
 def _write_comparison(
-    folder: Path, runs: dict[str, Run], horizon: int | None
+    folder: Path, reports: dict[str, RunReport], horizon: int | None
 ) -> tuple[Path, Summary]:
+    runs = {name: report.run for name, report in reports.items()}
     measured = compare(runs, horizon)
     found = measured.summary()
-    summaries = {name: summarise(run) for name, run in runs.items()}
-    opening = comparison.section(measured, found, summaries)
-    chapters = [Chapter([opening], "Side by side", mark=_mark(list(runs.values())))]
-    chapters += [
-        Chapter(sections.of(run, summaries[name]), name, f"run{number}", _mark([run]))
-        for number, (name, run) in enumerate(runs.items(), 1)
+    chapters = [
+        Chapter(report.sections, name, f"run{number}", _mark([report.run]))
+        for number, (name, report) in enumerate(reports.items(), 1)
     ]
+    summaries = {name: report.summary for name, report in reports.items()}
+    opening = comparison.section(measured, found, summaries)
+    chapters.insert(0, Chapter([opening], "Side by side", mark=_mark(list(runs.values()))))
     subtitle = "First at a common round, then each run at its own full length."
     page = write_page(folder, listed(runs, most=4), chapters, subtitle=subtitle)
     return page, {"format": FORMAT, "comparison": found, "runs": summaries}

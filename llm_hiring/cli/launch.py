@@ -9,11 +9,11 @@ from pathlib import Path
 import typer
 from rich.console import Console
 
-from llm_hiring.api import carry_out, write_verdicts
 from llm_hiring.errors import InputError
 from llm_hiring.models.routes import Route
 from llm_hiring.runner.estimate import Estimate, estimate
 from llm_hiring.runner.options import Options
+from llm_hiring.runner.playing import carry_out
 from llm_hiring.runner.prepare import PreparedRun, prepare_new
 from llm_hiring.runner.seating import Seating, load_templates
 from llm_hiring.runner.unused_settings import unused_settings
@@ -108,19 +108,19 @@ def describe(found: Estimate, study: Study, options: Options) -> list[str]:
 
 def present(run: Run, *, report: bool, as_json: bool) -> None:
     """Writes the run's summary and report, and prints the results."""
-    from llm_hiring.analyses.summary import summarise
-    from llm_hiring.analyses.write import write_report
-    from llm_hiring.files.atomic import write_json
-    from llm_hiring.report.terminal import print_summary
+    from llm_hiring.analyses.run_report import RunReport
+    from llm_hiring.analyses.write import write_report, write_summary
+    from llm_hiring.report.terminal import print_blocks
 
-    write_verdicts(run)
-    page = write_report([run]) if report else None
+    found = RunReport(run)
+    found.write_results()
+    page = write_report([found]) if report else None
     if page is None:
-        write_json(run.path / "summary.json", summarise(run))
+        write_summary(run.path, found.summary)
     if as_json:
-        print(json.dumps(run.summary | {"path": str(run.path)}, indent=1))
+        print(json.dumps(found.summary | {"path": str(run.path)}, indent=1))
         return
-    print_summary(run.summary, Console())
+    print_blocks(found.terminal(), Console())
     print(f"Run:    {run.path}" + (f"\nReport: {page}" if page else ""))
 
 

@@ -4,17 +4,15 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
-from llm_hiring import api
-from llm_hiring.analyses import sections
-from llm_hiring.analyses.summary import Summary, summarise
+from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.errors import InputError
 from llm_hiring.experiments.ladder.probe.tables import probe_study
 from llm_hiring.files.atomic import write_json
 from llm_hiring.models.local import ModelUnavailable
 from llm_hiring.report.blocks import Chapter
 from llm_hiring.report.page import write_page
+from llm_hiring.runner import playing
 from llm_hiring.store.folder import new_path
-from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
 
 BAYESIAN_COMMAND = "llmhire run --agent thompson --rounds 1000 --replicates 100"
@@ -23,8 +21,7 @@ log = logging.getLogger(__name__)
 
 class Part(NamedTuple):
     title: str
-    run: Run
-    summary: Summary
+    report: RunReport
 
 
 def play_demo(model: str, seed: int, out: Path | None, *, cache: bool) -> list[Part]:
@@ -46,18 +43,18 @@ def play_demo(model: str, seed: int, out: Path | None, *, cache: bool) -> list[P
     ):
         log.info("%s (seed %d)", title, seed)
         try:
-            run = api.run(study, folder, report=False, cache=cache)
+            run = playing.start(study, folder, cache=cache)
         except ModelUnavailable as error:
             raise InputError(f"{error}\nThis study needs no model: {BAYESIAN_COMMAND}") from None
-        write_json(folder / "summary.json", summary := summarise(run))
-        parts.append(Part(title, run, summary))
+        parts.append(Part(title, report := RunReport(run)))
+        write_json(folder / "summary.json", report.summary)
     return parts
 
 
 def write_demo_page(parts: list[Part]) -> Path:
     chapters = [
-        Chapter(sections.of(run, summary), title, run.path.name if number else "")
-        for number, (title, run, summary) in enumerate(parts)
+        Chapter(report.sections, title, report.run.path.name if number else "")
+        for number, (title, report) in enumerate(parts)
     ]
     subtitle = "A small model shows that the machinery works. Its result is not the paper's."
-    return write_page(parts[0].run.path, "llmhire demo", chapters, subtitle=subtitle)
+    return write_page(parts[0].report.run.path, "llmhire demo", chapters, subtitle=subtitle)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from llm_hiring import api
-from llm_hiring.analyses.summary import FORMAT, json_safe
+from llm_hiring.analyses.run_report import FORMAT, RunReport
 from llm_hiring.errors import InputError, RunStopped
 from llm_hiring.report.blocks import Block
 from llm_hiring.report.page import write_files
+from llm_hiring.results.plain import json_safe
+from llm_hiring.runner import playing
 from llm_hiring.store import folder, manifest
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
@@ -65,11 +66,12 @@ def play_all(path: Path, studies: Mapping[str, Study], options: dict[str, Any]) 
         )
         try:
             if begun:
-                runs[name] = api.resume(run, report=False, **options)
+                runs[name] = playing.finish(run, **options)
             else:
-                runs[name] = api.run(study, run, report=False, **options)
+                runs[name] = playing.start(study, run, **options)
         except RunStopped as stop:
             raise Unfinished(stop.cause, path) from None
+        RunReport(runs[name]).write_results()
     return runs
 
 

@@ -136,7 +136,11 @@ NETWORKS = Registry("network", "sharing.*", given=2)
 SHARING = Registry("sharing", "sharing.*")
 MARKETS = Registry("market", "markets.*", "experiments.toma.market")
 PRODUCTIVITIES = Registry("productivity", "markets.*", "experiments.toma.market")
-ANALYSES = Registry("analysis", "analyses.*", "experiments.*")
+ANALYSES = Registry(
+    "analysis",
+    "analyses.*",
+    *(f"experiments.{e}.analysis" for e in ("toma", "ladder", "ladder.probe")),
+)
 REGISTRIES = {one.kind: one for one in (AGENTS, NETWORKS, SHARING, MARKETS, ANALYSES)}
 """Those that take plug-ins."""
 
@@ -159,8 +163,3 @@ def register_sharing(name: str) -> Callable[[Factory], Factory]:
 def register_market(name: str) -> Callable[[Factory], Factory]:
     """Names a subclass of `Market`, for the `market` setting."""
     return MARKETS.register(name)
-
-
-def register_analysis(name: str) -> Callable[[Factory], Factory]:
-    """Adds a subclass of `Analysis` to every report, and `name` to every summary."""
-    return ANALYSES.register(name)

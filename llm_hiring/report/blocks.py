@@ -46,15 +46,15 @@ class Figure:
     name: str
     """The stem of its files in figures/. It must be unique within a run's report."""
     caption: str
-    draw: Callable[["Canvas"], object]
-    """Fills an empty figure. The house style is in force, and no label is read as mathtext."""
+    draw: "Callable[[Canvas], object] | Canvas"
+    """Fills an empty figure, in the house style and with no mathtext. Or it is a finished one."""
     size: tuple[float, float] = (7.2, 3.0)
     """Inches. `plots.panels` sets its own."""
 
 
 @dataclass(frozen=True)
 class Exchanges:
-    """A viewer of prompts and replies, for the data that `report.exchanges.collect` gives."""
+    """A viewer of prompts and replies, for the data that `analyses.exchanges.collect` gives."""
 
     data: Mapping[str, Any]
 

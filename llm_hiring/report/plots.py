@@ -3,7 +3,8 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from llm_hiring.report.blocks import Figure
@@ -35,22 +36,25 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def render(figure: Figure, mark: str = "") -> dict[str, bytes]:
-    """The figure as `png` and `pdf`. The same figure gives the same bytes."""
-    from matplotlib import rc_context, rcParamsDefault
+def drawn(figure: Figure, mark: str = "") -> "Canvas":
+    """As a Matplotlib figure."""
     from matplotlib.figure import Figure as Canvas
-    from matplotlib.rcsetup import cycler
 
-    style: dict[Any, Any] = {k: v for k, v in rcParamsDefault.items() if k != "backend"}
-    style |= _STYLE | {"axes.prop_cycle": cycler(color=PALETTE)}
-    with rc_context(style), warnings.catch_warnings():
-        # A label in a script that the font lacks is still right in the page's tables.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        canvas = Canvas(figsize=figure.size, dpi=DPI, layout="constrained")
-        figure.draw(canvas)
-        if mark:
+    with _house_style():
+        if isinstance(figure.draw, Canvas):
+            canvas = figure.draw
+        else:
+            figure.draw(canvas := Canvas(figsize=figure.size, dpi=DPI, layout="constrained"))
+        if mark and not canvas.get_suptitle().startswith(mark):
             title = ": ".join(filter(None, (mark, canvas.get_suptitle())))
             canvas.suptitle(title, x=0.01, ha="left", color=VERMILION, weight="bold", size=8)
+    return canvas
+
+
+def render(figure: Figure, mark: str = "") -> dict[str, bytes]:
+    """The figure as `png` and `pdf`. The same figure gives the same bytes."""
+    canvas = drawn(figure, mark)
+    with _house_style():
         if engine := canvas.get_layout_engine():
             engine.execute(canvas)  # Once, rather than again for each format.
         canvas.set_layout_engine(None)
@@ -58,6 +62,19 @@ def render(figure: Figure, mark: str = "") -> dict[str, bytes]:
         canvas.savefig(png, format="png", dpi=DPI)
         canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+@contextmanager
+def _house_style() -> Iterator[None]:
+    from matplotlib import rc_context, rcParamsDefault
+    from matplotlib.rcsetup import cycler
+
+    style: dict[Any, Any] = {k: v for k, v in rcParamsDefault.items() if k != "backend"}
+    style |= _STYLE | {"axes.prop_cycle": cycler(color=PALETTE)}
+    with rc_context(style), warnings.catch_warnings():
+        # A label in a script that the font lacks is still right in the page's tables.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def panels(

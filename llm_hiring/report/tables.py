@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from llm_hiring.analyses.summary import json_safe
 from llm_hiring.files.formulas import as_text
 from llm_hiring.report.blocks import Column, Table
+from llm_hiring.results.plain import json_safe
 
 UNKNOWN = "–"
 _ENDS = ("estimate", "low", "high")

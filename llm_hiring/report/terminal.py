@@ -1,4 +1,4 @@
-"""Prints a summary, or any blocks, to fit 80 columns."""
+"""Prints blocks to fit 80 columns."""
 
 from collections.abc import Iterable
 
@@ -7,27 +7,14 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from llm_hiring.analyses import sections
-from llm_hiring.analyses.comparison import section as comparison
-from llm_hiring.analyses.summary import Summary
 from llm_hiring.report import tables
 from llm_hiring.report.blocks import Block, Note, Paragraph, Table
 
 MAX_ROWS = 40
 
 
-def print_summary(summary: Summary, console: Console) -> None:
-    """Prints one run's summary, or a comparison's: each run in turn, then all side by side."""
-    if "comparison" in summary:
-        for name, own in summary["runs"].items():
-            console.rule(_text(name, "bold"), align="left", style="dim")
-            print_summary(own, console)
-        console.rule(_text("Side by side", "bold"), align="left", style="dim")
-        print_blocks(comparison.terminal(summary["comparison"]), console)
-        return
-    for module in sections.in_order():
-        if hasattr(module, "terminal"):
-            print_blocks(module.terminal(summary), console)
+def print_heading(text: str, console: Console) -> None:
+    console.rule(_text(text, "bold"), align="left", style="dim")
 
 
 def print_blocks(blocks: Iterable[Block], console: Console) -> None:

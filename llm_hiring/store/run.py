@@ -38,6 +38,10 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}{', partial' if self.partial else ''})"
 
+    def reopened(self) -> "Run":
+        """The same run, sharing no DataFrame with this one."""
+        return Run(self.path, self._manifest, self._scratch)
+
     @property
     def partial(self) -> bool:
         return self._manifest.status != "complete"

@@ -11,7 +11,7 @@ from model_server import from_the_table
 
 import llm_hiring
 from llm_hiring.analyses.evidence_use import numbers as evidence_use
-from llm_hiring.analyses.summary import summarise
+from llm_hiring.analyses.run_report import summarise
 from llm_hiring.experiments.ladder import metrics
 from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.graph import Graph

@@ -7,11 +7,11 @@ import pytest
 from scipy import integrate, stats
 from survey_runs import played
 
+from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.analyses.strategies import knowledge, shares
+from llm_hiring.analyses.strategies.analysis import notes
 from llm_hiring.analyses.strategies.labels import SCHEMES, best_supported, label_game
-from llm_hiring.analyses.strategies.numbers import summarise
 from llm_hiring.analyses.strategies.posterior import chance_best
-from llm_hiring.analyses.strategies.section import notes, section
 from llm_hiring.game.graph import draw_graph
 from llm_hiring.results import design
 from llm_hiring.results.decisions import RecordedGame, recorded_games
@@ -227,7 +227,7 @@ def test_the_table_and_the_shares_agree(llmhire, committee):
     assert pd.read_csv("a.csv")["exclusive"].equals(table["exclusive"])
     assert table.loc[table["round"] == 0, "own":].isna().all(axis=None)
 
-    assert summary == json.loads(json.dumps(summarise(committee)))
+    assert summary == RunReport(committee).numbers("strategies")
     assert [row["kind"] for row in summary] == ["greedy", "random"] * 2
     free = table[table["round"] > 0]
     for row in summary:
@@ -246,10 +246,9 @@ def test_the_table_and_the_shares_agree(llmhire, committee):
 )
 def test_a_report_says_when_it_samples(committee, monkeypatch, budget, said):
     monkeypatch.setattr(shares, "BUDGET", budget)
-    run = load(committee.path)
-    summary = summarise(run)
-    assert said in section(run, {"strategies": summary}).blocks[1].text
-    assert summary == summarise(load(committee.path))
+    report = RunReport(committee, only=["strategies"])
+    assert said in report.sections[0].blocks[1].text
+    assert report.summary["strategies"] == RunReport(load(committee.path)).numbers("strategies")
 
 
 def test_the_report_names_what_is_unknown(committee):
@@ -268,8 +267,9 @@ def test_bad_requests_write_nothing(llmhire, committee, tmp_path):
     thin = played(tmp_path / "thin", replicates=1, record="summary")
     assert "--record" in llmhire("strategies", thin.path, "--to", "a.csv", status=2).stderr
     assert not list(tmp_path.glob("*a.*"))
-    assert summarise(thin) is None
-    assert "--record decisions" in section(thin, {}).blocks[0].text
+    report = RunReport(thin, only=["strategies"])
+    assert "strategies" not in report.summary
+    assert "--record decisions" in report.sections[0].blocks[0].text
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

@@ -11,15 +11,16 @@ from model_server import completion, from_the_table, table_of
 from scipy import stats
 
 import llm_hiring
-from llm_hiring.analyses.committees import numbers as committees
-from llm_hiring.analyses.conditions import numbers as conditions
-from llm_hiring.analyses.equal_observations import numbers as equal_observations
+from llm_hiring.analyses.committees import Committees
+from llm_hiring.analyses.conditions import Conditions
+from llm_hiring.analyses.equal_observations import EqualObservations
 from llm_hiring.analyses.evidence_use import numbers as evidence_use
 from llm_hiring.analyses.inequality import hires
-from llm_hiring.analyses.summary import json_safe, summarise
+from llm_hiring.analyses.run_report import summarise
 from llm_hiring.importers.importing import import_games
 from llm_hiring.results import design
 from llm_hiring.results.decisions import recorded_games
+from llm_hiring.results.plain import json_safe
 from llm_hiring.store.run import Run
 
 SMALL = {"seats": 4, "groups": 3, "rounds": 8, "replicates": 3}
@@ -67,7 +68,7 @@ def test_each_contrast_is_with_the_asocial_games_at_its_own_settings(play):
 
 def test_results_do_not_depend_on_where_a_table_is_cut_into_batches(play, monkeypatch):
     run = play(agent="thompson=2,random=2", replicates=2, productivity="unequal")
-    parts = (conditions, equal_observations, committees)
+    parts = (Conditions(), EqualObservations(), Committees())
     whole, shares = (
         [part.summarise(run) for part in parts],
         hires.ranked_shares(run, design.hiring_conditions(run)),
@@ -86,7 +87,7 @@ def test_results_do_not_depend_on_where_a_table_is_cut_into_batches(play, monkey
 
 def test_games_that_never_find_the_best_group_are_counted_and_not_averaged(play):
     run = play(agent="greedy", replicates=20, network="asocial")
-    equal, unequal = conditions.summarise(run)
+    equal, unequal = Conditions().summarise(run)
     rounds = column(run, unequal["condition"], "best_found_round")
     best = unequal["best_group"]
     assert 0 < best["found"] == np.isfinite(rounds).sum() < 20
@@ -103,7 +104,7 @@ def test_equal_observations_compares_an_early_round_with_a_late_one(play):
         network=["social", "ring", "asocial"],
         sharing=["full", "weighted:0.5", "until:1", "screen"],
     )
-    found = equal_observations.summarise(run)
+    found = EqualObservations().summarise(run)
     matched = {c["network"]: (c["round"], c["reference_round"]) for c in found["contrasts"]}
     # 24 outcomes alone. A round brings 4 when social, 3 on a ring, and 2 at half the weight.
     assert (matched["social"], matched["ring"]) == ((5, 23), (7, 23))
@@ -123,7 +124,7 @@ def test_equal_observations_compares_an_early_round_with_a_late_one(play):
 
 def test_random_agents_differ_at_equal_observations_only_by_chance(play):
     run = play(agent="random", productivity="equal", groups=8, rounds=15, replicates=300)
-    (found,) = equal_observations.summarise(run)["contrasts"]
+    (found,) = EqualObservations().summarise(run)["contrasts"]
     assert found["entropy"]["high"] < -0.15
     assert found["entropy"]["low"] < found["by_chance"] < found["entropy"]["high"]
     assert found["beyond_chance"]["p"] > 0.05
@@ -131,14 +132,14 @@ def test_random_agents_differ_at_equal_observations_only_by_chance(play):
 
 def test_each_kind_in_a_committee_has_its_own_outcomes(play):
     run = play(agent="greedy=3,random=1", productivity="unequal")
-    rows = committees.summarise(run)["kinds"]
+    rows = Committees().summarise(run)["kinds"]
     rates = run.decisions.groupby(["network", "agent"])["reward"].mean()
     assert {(r["network"], r["kind"]): r["reward_per_turn"]["estimate"] for r in rows} == (
         pytest.approx(rates.to_dict())
     )
     expected = 100 * (rates["social", "random"] / rates["asocial", "random"] - 1)
     assert rows[1]["gain"]["estimate"] == pytest.approx(expected)
-    thin = committees.summarise(play(agent="greedy=3,random=1", record="summary"))
+    thin = Committees().summarise(play(agent="greedy=3,random=1", record="summary"))
     assert (thin["kinds"], len(thin["without_decisions"])) == ([], 4)
 
 

@@ -11,11 +11,15 @@ from scipy import stats
 from survey_runs import played, surveyed, with_responses
 
 import llm_hiring
-from llm_hiring.analyses.allocations import numbers as allocations
-from llm_hiring.analyses.survey.demographics import survey
+from llm_hiring.analyses.allocations import AllocationEntropy
+from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.experiments.toma import outcomes
 from llm_hiring.results.questions import questions
 from llm_hiring.runner.loading import load
+
+
+def survey(run):
+    return RunReport(run).numbers("survey")
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +50,7 @@ def test_allocation_entropy_by_person_and_by_game(copy):
         (second, 0): dict.fromkeys("ABCD", 25),
     }
     rows = [(*who, "allocation", "", g, n) for who, some in hires.items() for g, n in some.items()]
-    (found,) = allocations.summarise(with_responses(copy, rows))["conditions"]
+    (found,) = AllocationEntropy().summarise(with_responses(copy, rows))["conditions"]
     assert (found["games"], found["people"], found["unusable"]) == (2, 3, 2)
     assert found["one_group"] == pytest.approx(1 / 3)
     # The first game's people have 0 and 1 bits, and mean shares of 1/2, 1/4 and 1/4.
@@ -60,7 +64,7 @@ def test_the_allocation_contrast_is_over_games(study):
     games = people.groupby("game").mean()
     social = games.index.isin(study.games.query("network == 'social'")["game"])
     expected = stats.ttest_ind(games[social], games[~social])
-    (found,) = allocations.summarise(study)["contrasts"]
+    (found,) = AllocationEntropy().summarise(study)["contrasts"]
     assert found["per_person"]["p"] == pytest.approx(expected.pvalue)
     assert found["per_person"]["low"] == pytest.approx(expected.confidence_interval().low)
 
@@ -187,6 +191,6 @@ def test_the_authors_export_gives_its_allocations(llmhire, reference_data):
     with zipfile.ZipFile(reference_data / "empirica_v2_export.zip") as export:
         given = pd.read_csv(export.open("player.csv"))["groupAllocations"].dropna()
     expected = [stats.entropy(list(json.loads(one).values()), base=2) for one in given]
-    (found,) = allocations.summarise(load(Path("run")))["conditions"]
+    (found,) = AllocationEntropy().summarise(load(Path("run")))["conditions"]
     assert found["people"] == len(expected)
     assert found["per_person"]["estimate"] == pytest.approx(np.mean(expected))

@@ -6,7 +6,7 @@ import pytest
 from model_server import from_the_table
 from survey_runs import played, with_responses
 
-from llm_hiring.analyses.words.section import section
+from llm_hiring.analyses.words.analysis import Words
 from llm_hiring.analyses.words.sources import Source, commonest, sources
 from llm_hiring.analyses.words.terms import Counts, Lemmatiser
 
@@ -84,5 +84,5 @@ def test_a_sample_of_replies_ignores_their_order_and_is_declared(tmp_path, llmhi
     rows = [(run.games["game"][0], 0, "reasoning", str(n), None, t) for n, t in enumerate(texts)]
     (sample,) = sources(with_responses(run, rows), 4)
     assert sources(with_responses(run, rows[::-1]), 4) == [sample]
-    blocks = section(run, {"words": [commonest(sample)]}).blocks
+    blocks = Words().section(run, {"words": [commonest(sample)]})
     assert "sample of 4 of the 8 replies" in blocks[-1].text

@@ -13,14 +13,13 @@ from model_server import from_the_table
 from rich.console import Console
 
 import llm_hiring
-from llm_hiring.analyses import sections
-from llm_hiring.analyses.exchanges import selection
-from llm_hiring.analyses.summary import summarise
-from llm_hiring.analyses.write import write_report
+from llm_hiring import write_report
+from llm_hiring.analyses import exchanges
+from llm_hiring.analyses.run_report import RunReport, summarise
 from llm_hiring.report import plots, tables
 from llm_hiring.report.blocks import Chapter, Column, Figure, Paragraph, Section, Table
 from llm_hiring.report.page import write_page
-from llm_hiring.report.terminal import print_blocks, print_summary
+from llm_hiring.report.terminal import print_blocks
 
 SMALL = ("--seats", 3, "--groups", 3, "--replicates", 2, "--no-report")
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -87,7 +86,7 @@ def test_the_page_holds_each_request_as_it_was_sent(ask, server, no_figures, lay
 def test_a_long_run_embeds_early_rounds_and_its_troubled_decisions(
     ask, server, no_figures, monkeypatch
 ):
-    monkeypatch.setattr(selection, "MAX_DECISIONS", 12)
+    monkeypatch.setattr(exchanges, "MAX_DECISIONS", 12)
     server.respond = lambda b: "Hm." if "Round 5." in b["messages"][-1]["content"] else "Candidate1"
     page = write_report([ask("--rounds", 5)]).read_text()
     rounds = [decision["round"] for decision in embedded(page)["decisions"]]
@@ -123,12 +122,12 @@ def test_local_models_with_one_short_name_are_kept_apart(ask):
 
 
 def test_the_terminal_fits_80_columns_without_breaking_a_number(ask):
-    summary = summarise(ask("--rounds", 3, "--model", "a-very-long-name-" * 4))
+    report = RunReport(ask("--rounds", 3, "--model", "a-very-long-name-" * 4))
     console = Console(width=80, file=io.StringIO())
-    print_summary(summary, console)
+    print_blocks(report.terminal(), console)
     text = console.file.getvalue()
     assert max(map(len, text.splitlines())) <= 80
-    assert tables.parts(summary["contrasts"][0]["gain"], Column("", "+.2f"))[1] in text
+    assert tables.parts(report.summary["contrasts"][0]["gain"], Column("", "+.2f"))[1] in text
 
 
 def test_runs_are_compared_at_the_last_round_that_all_have(llmhire, tmp_path, no_figures):
@@ -154,7 +153,7 @@ def test_a_thinned_run_is_compared_at_a_round_that_it_kept(llmhire, tmp_path, mo
     flags = ("run", "--agent", "thompson", *SMALL, "--productivity", "unequal")
     llmhire(*flags, "--rounds", 30, "--out", "short")
     llmhire(*flags, "--rounds", 1000, "--record", "summary", "--out", "thin")
-    monkeypatch.setattr(sections, "of", lambda run, summary: [])
+    monkeypatch.setattr(RunReport, "sections", [])
     found = json.loads(llmhire("report", "short", "thin", "--out", "both", "--json").stdout)
     assert found["comparison"]["horizon"] == 27
     assert "round 27 rather than 30" in found["comparison"]["warnings"][0]

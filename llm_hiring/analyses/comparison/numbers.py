@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from llm_hiring.analyses.summary import json_safe
 from llm_hiring.errors import InputError
 from llm_hiring.results import design, outcomes, statistics
 from llm_hiring.results.contrasts import contrast, corrected
 from llm_hiring.results.design import RunCondition
 from llm_hiring.results.outcomes import Outcomes
+from llm_hiring.results.plain import json_safe
 from llm_hiring.store.run import Run
 
 

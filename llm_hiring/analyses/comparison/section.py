@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from llm_hiring.analyses.base import Summary
 from llm_hiring.analyses.comparison.numbers import Comparison
-from llm_hiring.analyses.summary import Summary
 from llm_hiring.report import charts, plots, wording
 from llm_hiring.report.blocks import Block, Column, Figure, Note, Section, Table
 from llm_hiring.report.wording import Row

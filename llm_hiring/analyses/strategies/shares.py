@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,7 +87,7 @@ class Tally:
             shares.unknown_network += game.graph is None
 
     def shares(self, conditions: Sequence[RunCondition]) -> list[Shares]:
-        """`cells` are the whole conditions, even where only a sample of games was added."""
+        """`conditions` are whole, even where only a sample of games was added."""
         return [
             replace(
                 shares,
@@ -102,17 +101,12 @@ class Tally:
         ]
 
 
-_REPORTED: WeakKeyDictionary[Run, list[Shares]] = WeakKeyDictionary()
-
-
 def reported(run: Run) -> list[Shares]:
-    """The shares in a run's report. The summary and the figures use one pass over the games."""
-    if run not in _REPORTED:
-        conditions, tally = with_decisions(run, design.hiring_conditions(run)), Tally()
-        for game in recorded_games(run, _sampled(conditions)):
-            tally.add(label_game(game))
-        _REPORTED[run] = tally.shares(conditions)
-    return _REPORTED[run]
+    """The shares in a run's report, which takes a sample of the simulated games."""
+    conditions, tally = with_decisions(run, design.hiring_conditions(run)), Tally()
+    for game in recorded_games(run, _sampled(conditions)):
+        tally.add(label_game(game))
+    return tally.shares(conditions)
 
 
 def _is_simulated(condition: RunCondition) -> bool:

@@ -1,18 +1,20 @@
 """Who took part, and the treatment effects adjusted for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 
-from llm_hiring.analyses.survey.people import people, regressions
+from llm_hiring.analyses.survey.people import people, regressions, titles
 from llm_hiring.errors import InputError
 from llm_hiring.results import design
 from llm_hiring.results.questions import AnsweredQuestion, of_conditions, questions
 from llm_hiring.store.run import Run
 
 
-def survey(run: Run, covariates: Sequence[str] | None = None) -> dict[str, Any] | None:
+def survey(
+    run: Run, gather: Callable[[str], list[Any]], covariates: Sequence[str] | None = None
+) -> dict[str, Any] | None:
     """`covariates` are question keys; by default, those that name a demographic."""
     asked = questions(run)
     closed = [question for question in asked if question.kind != "text"]
@@ -21,7 +23,8 @@ def survey(run: Run, covariates: Sequence[str] | None = None) -> dict[str, Any] 
     )
     if not closed:
         return None
-    seats = people(run, asked)
+    extras = gather("seat_outcomes")
+    seats = people(run, asked, extras)
     conditions = [
         condition
         for condition in design.all_conditions(run)
@@ -44,7 +47,8 @@ def survey(run: Run, covariates: Sequence[str] | None = None) -> dict[str, Any] 
             for q in closed
         ],
         "covariates": [question.key for question in chosen],
-        "regressions": regressions(run, seats, chosen) if chosen else [],
+        "regressions": regressions(run, seats, chosen, extras) if chosen else [],
+        "titles": {name: title for name, title in titles(extras).items() if name in seats},
     }
 
 

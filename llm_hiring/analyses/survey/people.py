@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from llm_hiring.analyses.allocations.entropy import allocations
-from llm_hiring.experiments.toma import outcomes
+from llm_hiring.analyses.base import SeatOutcomes
 from llm_hiring.game.agent import Status
 from llm_hiring.game.measures import entropy_bits
 from llm_hiring.game.record import NO_CHOICE
@@ -25,10 +25,6 @@ OUTCOMES = {
     "own_entropy_bits": "Entropy of own hires (bits)",
     "success_rate": "Share of own hires that succeeded",
     "allocation_entropy_bits": "Allocation entropy (bits)",
-    "entropy_nats": "Entropy of own hires (nats)",
-    "future_entropy_nats": "Entropy of future hires (nats)",
-    "dispersion_status_cooperation": "Dispersion of status and cooperation",
-    "dispersion_competence_warmth": "Dispersion of competence and warmth",
 }
 NO_ANSWER = "(no answer)"
 _CONTROLS = ("control", "baseline", "default")
@@ -43,8 +39,14 @@ class Term:
     reference: str | None = None
 
 
-def people(run: Run, asked: Sequence[AnsweredQuestion]) -> pd.DataFrame:
-    """By game and seat, in the conditions with a survey: `condition`, `agent` and `OUTCOMES`.
+def titles(extras: Sequence[SeatOutcomes]) -> dict[str, str]:
+    return OUTCOMES | {name: title for extra in extras for name, title in extra.titles.items()}
+
+
+def people(
+    run: Run, asked: Sequence[AnsweredQuestion], extras: Sequence[SeatOutcomes]
+) -> pd.DataFrame:
+    """By game and seat, in the conditions with a survey: `condition`, `agent` and the outcomes.
 
     Someone who skipped the survey is kept. Bots at the same table, who were never asked, are not.
     """
@@ -60,10 +62,8 @@ def people(run: Run, asked: Sequence[AnsweredQuestion]) -> pd.DataFrame:
     seats = pd.concat(_seats(run, conditions)).set_index(["game", "seat"])
     if made := allocations(run):
         seats["allocation_entropy_bits"] = pd.concat([one.people for one in made.values()])
-    if outcomes.toma_conditions(run):
-        seats = seats.join(
-            outcomes.people(run).set_index(["game", "seat"]).drop(columns="condition")
-        )
+    for extra in extras:
+        seats = seats.join(extra.values[list(extra.titles)])
     took_part = pd.Series(seats.index.isin(answered), seats.index)
     return seats[took_part.groupby([seats["condition"], seats["agent"]]).transform("any")]
 
@@ -74,7 +74,7 @@ def _seats(run: Run, conditions: Sequence[RunCondition]) -> Iterator[pd.DataFram
         seats = pd.DataFrame(
             {"game": game.id, "condition": game.condition.id, "agent": game.agents}
         )
-        if game.condition.settings.get("market") != "toma":
+        if game.condition.hiring:
             hired = game.choices != NO_CHOICE
             hires = np.zeros((len(seats), len(game.labels) or 1))
             np.add.at(hires, (np.nonzero(hired)[1], game.choices[hired]), 1)
@@ -90,31 +90,31 @@ def _seats(run: Run, conditions: Sequence[RunCondition]) -> Iterator[pd.DataFram
 
 
 def regressions(
-    run: Run, seats: pd.DataFrame, covariates: Sequence[AnsweredQuestion]
+    run: Run,
+    seats: pd.DataFrame,
+    covariates: Sequence[AnsweredQuestion],
+    extras: Sequence[SeatOutcomes],
 ) -> list[dict[str, Any]]:
     """Each treatment against its control. A condition with neither is fitted on its own."""
     surveyed = set(seats["condition"])
     hiring = [condition for condition in design.hiring_conditions(run) if condition.id in surveyed]
-    city = [condition for condition in outcomes.toma_conditions(run) if condition.id in surveyed]
+    every = [*hiring, *(c for extra in extras for c in extra.conditions if c.id in surveyed)]
     compared: list[tuple[RunCondition, ...]] = [*design.pairs(hiring)]
-    compared += [(treated, control) for _, treated, control in outcomes.treatments(city)]
-    compared += _named_treatments([*hiring, *city])
-    compared += [
-        (condition,)
-        for condition in (*hiring, *city)
-        if not any(condition in two for two in compared)
-    ]
+    compared += [pair for extra in extras for pair in extra.pairs if set(pair) <= set(every)]
+    compared += _named_treatments(every)
+    compared += [(c,) for c in every if not any(c in two for two in compared)]
+    outcomes = [name for name in titles(extras) if name in seats]
     found: list[dict[str, Any]] = [
         {
             "condition": conditions[0].id,
             "label": conditions[0].label,
             "reference": conditions[1].id if conditions[1:] else None,
             "reference_label": conditions[1].label if conditions[1:] else None,
-            "outcomes": _models(seats, conditions, covariates),
+            "outcomes": _models(seats, outcomes, conditions, covariates),
         }
         for conditions in compared
     ]
-    for outcome in OUTCOMES:
+    for outcome in outcomes:
         fits = [one["outcomes"].get(outcome) for one in found if one["reference"]]
         statistics.add_holm([fit["adjusted"] for fit in fits if fit])
     return found
@@ -133,11 +133,14 @@ def _named_treatments(
 
 
 def _models(
-    seats: pd.DataFrame, conditions: Sequence[RunCondition], covariates: Sequence[AnsweredQuestion]
+    seats: pd.DataFrame,
+    outcomes: Sequence[str],
+    conditions: Sequence[RunCondition],
+    covariates: Sequence[AnsweredQuestion],
 ) -> dict[str, Any]:
     seats = seats[seats["condition"].isin([condition.id for condition in conditions])]
     models = {}
-    for outcome in (name for name in OUTCOMES if name in seats):
+    for outcome in outcomes:
         rows = seats[seats[outcome].notna()]
         if rows["condition"].nunique() < len(conditions):
             continue

@@ -28,17 +28,17 @@ def command(
     from rich.console import Console
 
     from llm_hiring.experiments.demo import play_demo, write_demo_page
-    from llm_hiring.report.terminal import print_summary
+    from llm_hiring.report.terminal import print_blocks
 
     parts = play_demo(model, seed, out, cache=options.get("cache", True))
     page = None if no_report else write_demo_page(parts)
-    first = parts[0]
+    first = parts[0].report
     if as_json:
-        others = {part.run.path.name: part.summary for part in parts[1:]}
+        others = {part.report.run.path.name: part.report.summary for part in parts[1:]}
         print(json.dumps(first.summary | {"path": str(first.run.path), "beside": others}, indent=1))
         return
     console = Console()
     for part in parts:
         console.rule(part.title, align="left")
-        print_summary(part.summary, console)
+        print_blocks(part.report.terminal(), console)
     print(f"Run:    {first.run.path}" + (f"\nReport: {page}" if page else ""))

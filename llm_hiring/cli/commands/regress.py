@@ -25,14 +25,15 @@ def command(
     """Regress people's outcomes on the treatment and on survey answers, clustered by game."""
     from rich.console import Console
 
-    from llm_hiring.analyses.summary import json_safe
+    from llm_hiring.analyses.run_report import RunReport
+    from llm_hiring.analyses.survey.analysis import coefficients, effects
     from llm_hiring.analyses.survey.demographics import survey
-    from llm_hiring.analyses.survey.section import coefficients, effects
     from llm_hiring.report.terminal import print_blocks
+    from llm_hiring.results.plain import json_safe
     from llm_hiring.runner.loading import load
 
     loaded = load(run)
-    found = json_safe(survey(loaded, covariate or None))
+    found = json_safe(survey(loaded, RunReport(loaded).gather, covariate or None))
     if found is None:
         raise InputError(f"{run} has no survey answers that are numbers or categories.")
     if not found["covariates"]:
@@ -43,5 +44,7 @@ def command(
     if json_:
         print(json.dumps(found, indent=1))
     else:
-        fits = [coefficients(one, [y]) for one in found["regressions"] for y in one["outcomes"]]
+        fits = [
+            coefficients(found, one, [y]) for one in found["regressions"] for y in one["outcomes"]
+        ]
         print_blocks([*effects(found), *fits], Console())

@@ -32,14 +32,15 @@ def command(
     """
     from rich.console import Console
 
-    from llm_hiring.analyses.write import SUMMARY, write_report
-    from llm_hiring.report.terminal import print_summary
+    from llm_hiring.analyses.run_report import RunReport
+    from llm_hiring.analyses.write import SUMMARY, print_reports, write_report
     from llm_hiring.runner.loading import load
 
-    page = write_report([load(path) for path in runs], out, horizon=horizon)
+    reports = [RunReport(load(path)) for path in runs]
+    page = write_report(reports, out, horizon=horizon)
     text = page.with_name(SUMMARY).read_text(encoding="utf-8")
     if as_json:
         print(text, end="")
     else:
-        print_summary(json.loads(text), Console())
+        print_reports(reports, json.loads(text), Console())
         print(f"Report: {page}")

@@ -27,12 +27,12 @@ def command(
     from rich.console import Console
 
     from llm_hiring.analyses.strategies import table
+    from llm_hiring.analyses.strategies.analysis import notes, tables
     from llm_hiring.analyses.strategies.labels import label_game
-    from llm_hiring.analyses.strategies.section import notes, tables
     from llm_hiring.analyses.strategies.shares import Tally
-    from llm_hiring.analyses.summary import json_safe
     from llm_hiring.report.terminal import print_blocks
     from llm_hiring.results.decisions import recorded_games
+    from llm_hiring.results.plain import json_safe
     from llm_hiring.runner.loading import load
     from llm_hiring.store.frames import write_frames
 

@@ -26,7 +26,7 @@ def command(
     import pandas as pd
     from rich.console import Console
 
-    from llm_hiring.analyses.words.section import table
+    from llm_hiring.analyses.words.analysis import table
     from llm_hiring.analyses.words.sources import commonest, sources
     from llm_hiring.report.terminal import print_blocks
     from llm_hiring.runner.loading import load

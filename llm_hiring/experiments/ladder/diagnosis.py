@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -68,37 +67,32 @@ class Diagnosis:
     """Those that were asked for first, and the baselines after."""
 
 
-_DIAGNOSES: WeakKeyDictionary[Run, Diagnosis] = WeakKeyDictionary()
-
-
 def is_ladder(run: Run) -> bool:
     return bool(run.manifest["study"].get("diagnostics"))
 
 
 def diagnose(run: Run) -> Diagnosis:
-    if run not in _DIAGNOSES:
-        by_id = {c.id: c for c in Study.from_stored(run.manifest["study"], {}).conditions}
-        conditions = design.all_conditions(run)
-        if by_id.keys() != {condition.id for condition in conditions}:
-            raise InputError(f"The settings in {run.path}/manifest.json were edited. Undo that.")
-        tasks = variants.tasks_of(conditions)
-        names = variants.variant_names(tasks)
-        found = {
-            condition: _variant(run, condition, by_id[condition.id], names[condition])
-            for condition in conditions
-        }
-        _DIAGNOSES[run] = Diagnosis(tasks, found)
-    return _DIAGNOSES[run]
+    by_id = {c.id: c for c in Study.from_stored(run.manifest["study"], {}).conditions}
+    conditions = design.all_conditions(run)
+    if by_id.keys() != {condition.id for condition in conditions}:
+        raise InputError(f"The settings in {run.path}/manifest.json were edited. Undo that.")
+    tasks = variants.tasks_of(conditions)
+    names = variants.variant_names(tasks)
+    found = {
+        condition: _variant(run, condition, by_id[condition.id], names[condition])
+        for condition in conditions
+    }
+    return Diagnosis(tasks, found)
 
 
-def write_diagnostics(run: Run) -> None:
+def write_diagnostics(run: Run, diagnosis: Diagnosis) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["variant", *COLUMNS, "verdict"])
-    for variant in diagnose(run).variants.values():
+    for variant in diagnosis.variants.values():
         values = [variant.reported(metric)["estimate"] for metric in COLUMNS]
-        conditions = ["" if math.isnan(value) else f"{value:.12g}" for value in values]
-        writer.writerow([as_text(variant.name), *conditions, variant.verdict])
+        cells = ["" if math.isnan(value) else f"{value:.12g}" for value in values]
+        writer.writerow([as_text(variant.name), *cells, variant.verdict])
     try:
         write_text(run.path / FILE, text.getvalue())
     except OSError as error:

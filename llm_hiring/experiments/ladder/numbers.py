@@ -7,16 +7,10 @@ from llm_hiring.experiments.ladder import metrics, variants
 from llm_hiring.experiments.ladder.diagnosis import (
     DiagnosedCondition,
     Diagnosis,
-    diagnose,
-    is_ladder,
 )
-from llm_hiring.store.run import Run
 
 
-def summarise(run: Run) -> list[dict[str, Any]] | None:
-    if not is_ladder(run):
-        return None
-    diagnosis = diagnose(run)
+def summarise(diagnosis: Diagnosis) -> list[dict[str, Any]]:
     return [_task(task, diagnosis) for task in diagnosis.tasks]
 
 

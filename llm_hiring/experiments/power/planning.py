@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from llm_hiring.analyses.summary import json_safe
 from llm_hiring.errors import InputError
 from llm_hiring.experiments.power.requirements import Target, requirements
 from llm_hiring.results import design
 from llm_hiring.results.cautions import cautions
+from llm_hiring.results.plain import json_safe
 from llm_hiring.runner.estimate import Estimate, estimate, rehearse
 from llm_hiring.runner.execute import execute
 from llm_hiring.runner.options import Options

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from llm_hiring.analyses.conditions.numbers import best_groups
+from llm_hiring.analyses.conditions import best_groups
 from llm_hiring.errors import InputError
 from llm_hiring.results import design, outcomes, statistics
 from llm_hiring.results.contrasts import contrast

@@ -7,8 +7,8 @@ import responders
 from model_server import table_of
 
 import llm_hiring
-from llm_hiring.analyses.summary import summarise
-from llm_hiring.experiments.ladder.probe.section import terminal
+from llm_hiring.analyses.run_report import summarise
+from llm_hiring.experiments.ladder.probe.analysis import Probe
 from llm_hiring.experiments.ladder.probe.tables import probe_study
 
 TESTS = (
@@ -69,7 +69,7 @@ def test_each_habit_is_told_from_the_others(tmp_path, server, responder, finding
     summary = probed(tmp_path, server, responder)
     [player] = summary["probe"]
     assert {test for test in TESTS if player[test]["beyond_chance"]} == findings
-    assert sentence in terminal(summary)[1].text
+    assert sentence in Probe().terminal(summary)[1].text
 
 
 def test_the_tables_are_balanced_and_the_prompt_is_the_studys_own(tmp_path, server):

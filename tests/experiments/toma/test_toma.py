@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import llm_hiring
 from llm_hiring import Study
-from llm_hiring.analyses.summary import summarise
+from llm_hiring.analyses.run_report import summarise
 from llm_hiring.experiments.toma import city, stratification
 from llm_hiring.experiments.toma.learner import online_update, refit_update
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from llm_hiring.analyses.base import Analysis, Summary, register_analysis
 from llm_hiring.analyses.strategies.labels import DRAWS, SCHEMES
 from llm_hiring.analyses.strategies.shares import Shares, reported
-from llm_hiring.analyses.summary import Summary
 from llm_hiring.game.streams import stream
 from llm_hiring.report import charts, plots
-from llm_hiring.report.blocks import Block, Column, Figure, Note, Paragraph, Section, Table
+from llm_hiring.report.blocks import Block, Column, Figure, Note, Paragraph, Table
 from llm_hiring.report.wording import Row, count, listed
 from llm_hiring.results import design
 from llm_hiring.results.decisions import with_decisions
@@ -20,9 +20,8 @@ from llm_hiring.store.run import Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-ORDER = 55
+
 MAX_LINES = 24
-_TITLE = "Decision strategies"
 _CAPTIONS = {
     "own": "Choices judged by the seat's own evidence",
     "social": "Choices judged by what the seat saw of others",
@@ -56,30 +55,42 @@ _FIGURES = {
 }
 
 
-def section(run: Run, summary: Summary) -> Section | None:
-    conditions = design.hiring_conditions(run)
-    unrecorded: list[Block] = []
-    if len(with_decisions(run, conditions)) < len(conditions):
-        unrecorded = [Note("Games of Bayesian agents have labels only with `--record decisions`.")]
-    if "strategies" not in summary:
-        return Section(_TITLE, unrecorded) if unrecorded else None
-    rows = summary["strategies"]
-    made = tables(rows)
-    lead = (
-        f"The labels of {count(sum(row['decisions'] for row in rows), 'free decision')}. A label "
-        "says what a choice agrees with, which need not be why it was made. Shares are means "
-        "over games, with 95% intervals."
-    )
-    blocks: list[Block] = [Paragraph(lead), *notes(rows), *unrecorded]
-    drawn = [shares for shares in reported(run) if shares.counts]
-    if len(drawn) > MAX_LINES:
-        blocks.append(Note(f"The figures show the first {MAX_LINES} of {len(drawn):,} rows."))
-    for name, (schemes, meaning) in _FIGURES.items():
-        keys = [(scheme, label) for scheme in schemes for label in SCHEMES[scheme]]
-        if keys := [key for key in keys if any(len(shares.by_seat(key)) for shares in drawn)]:
-            blocks += [Paragraph(meaning), _figure(name, keys, drawn[:MAX_LINES])]
-            blocks += [made.pop(scheme) for scheme in schemes if scheme in made]
-    return Section(_TITLE, [*blocks, *made.values()])
+@register_analysis("strategies")
+class Strategies(Analysis):
+    title = "Decision strategies"
+    order = 55
+    needs = ()  # Without labels, it says why there are none.
+
+    def summarise(self, run: Run) -> list[dict[str, Any]] | None:
+        self._shares = reported(run)
+        return [shares.summary() for shares in self._shares] or None
+
+    def section(self, run: Run, summary: Summary) -> list[Block]:
+        conditions = design.hiring_conditions(run)
+        unrecorded: list[Block] = []
+        if len(with_decisions(run, conditions)) < len(conditions):
+            unrecorded = [
+                Note("Games of Bayesian agents have labels only with `--record decisions`.")
+            ]
+        if "strategies" not in summary:
+            return unrecorded
+        rows = summary["strategies"]
+        made = tables(rows)
+        lead = (
+            f"The labels of {count(sum(row['decisions'] for row in rows), 'free decision')}. A "
+            "label says what a choice agrees with, which need not be why it was made. Shares are "
+            "means over games, with 95% intervals."
+        )
+        blocks: list[Block] = [Paragraph(lead), *notes(rows), *unrecorded]
+        drawn = [shares for shares in self._shares if shares.counts]
+        if len(drawn) > MAX_LINES:
+            blocks.append(Note(f"The figures show the first {MAX_LINES} of {len(drawn):,} rows."))
+        for name, (schemes, meaning) in _FIGURES.items():
+            keys = [(scheme, label) for scheme in schemes for label in SCHEMES[scheme]]
+            if keys := [key for key in keys if any(len(shares.by_seat(key)) for shares in drawn)]:
+                blocks += [Paragraph(meaning), _figure(name, keys, drawn[:MAX_LINES])]
+                blocks += [made.pop(scheme) for scheme in schemes if scheme in made]
+        return [*blocks, *made.values()]
 
 
 def tables(rows: Sequence[Row], *, narrow: bool = False) -> dict[str, Table]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from llm_hiring.analyses.base import Analysis, Summary, register_analysis
 from llm_hiring.analyses.inequality import hires
-from llm_hiring.analyses.summary import Summary
 from llm_hiring.report import charts, plots
-from llm_hiring.report.blocks import Figure, Section
+from llm_hiring.report.blocks import Block, Figure
 from llm_hiring.results import design, outcomes
 from llm_hiring.results.design import Family, RunCondition
 from llm_hiring.store.run import Run
@@ -15,48 +15,54 @@ from llm_hiring.store.run import Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-ORDER = 20
 
+@register_analysis("inequality")
+class Inequality(Analysis):
+    title = "Inequality"
+    order = 20
+    needs = ("conditions",)
 
-def section(run: Run, summary: Summary) -> Section | None:
-    if "conditions" not in summary:
-        return None
-    every = design.families(design.hiring_conditions(run))
-    families = charts.shown(every)
-    asked = [family for family in families if not family.conditions[0].baseline]
-    many = any(len(condition.games) > charts.MAX_DOTS for condition in _conditions(families))
-    figures = [
-        Figure(
-            "final-entropy",
-            "Entropy of all the hires of a game, at its end. Dots are games"
-            f"{f' (the first {charts.MAX_DOTS})' if many else ''}; the diamond is the mean of all, "
-            "with its 95% interval.",
-            partial(_final, families),
-        ),
-        Figure(
-            "entropy-over-rounds",
-            "Entropy of the hires so far, by round: the mean over games, with its 95% interval.",
-            partial(_over_rounds, run, families),
-        ),
-        Figure(
-            "hires-by-rank",
-            "Hires per group. Each game's groups are ranked from most to least hired, and the "
-            "shares at each rank are averaged over games.",
-            partial(
-                _shares, families, hires.ranked_shares(run, _conditions(families)), "Group's rank"
-            ),
-        ),
-    ]
-    if asked:
-        figures.append(
+    def section(self, run: Run, summary: Summary) -> list[Block]:
+        every = design.families(design.hiring_conditions(run))
+        families = charts.shown(every)
+        asked = [family for family in families if not family.conditions[0].baseline]
+        many = any(len(condition.games) > charts.MAX_DOTS for condition in _conditions(families))
+        figures = [
             Figure(
-                "hires-in-a-typical-game",
-                "Hires per group in one game of each condition, the one with the median entropy. "
-                "Groups are numbered in the order of their labels.",
-                partial(_shares, asked, hires.typical_shares(run, _conditions(asked)), "Group"),
+                "final-entropy",
+                "Entropy of all the hires of a game, at its end. Dots are games"
+                f"{f' (the first {charts.MAX_DOTS})' if many else ''}; the diamond is the mean of "
+                "all, with its 95% interval.",
+                partial(_final, families),
+            ),
+            Figure(
+                "entropy-over-rounds",
+                "Entropy of the hires so far, by round: the mean over games, with its 95% "
+                "interval.",
+                partial(_over_rounds, run, families),
+            ),
+            Figure(
+                "hires-by-rank",
+                "Hires per group. Each game's groups are ranked from most to least hired, and the "
+                "shares at each rank are averaged over games.",
+                partial(
+                    _shares,
+                    families,
+                    hires.ranked_shares(run, _conditions(families)),
+                    "Group's rank",
+                ),
+            ),
+        ]
+        if asked:
+            figures.append(
+                Figure(
+                    "hires-in-a-typical-game",
+                    "Hires per group in one game of each condition, the one with the median "
+                    "entropy. Groups are numbered in the order of their labels.",
+                    partial(_shares, asked, hires.typical_shares(run, _conditions(asked)), "Group"),
+                )
             )
-        )
-    return Section("Inequality", [*charts.left_out(every), *figures])
+        return [*charts.left_out(every), *figures]
 
 
 def _conditions(families: Sequence[Family]) -> list[RunCondition]:

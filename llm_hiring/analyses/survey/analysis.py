@@ -1,29 +1,34 @@
-"""Who took part, and the regressions that adjust for it."""
+"""Demographics, and the treatment effects adjusted for them."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from llm_hiring.analyses.summary import Summary
-from llm_hiring.analyses.survey.people import OUTCOMES
-from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Section, Table
+from llm_hiring.analyses.base import Analysis, Summary, register_analysis
+from llm_hiring.analyses.survey.demographics import survey
+from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Table
 from llm_hiring.report.tables import number
 from llm_hiring.report.wording import Row, listed
 from llm_hiring.store.run import Run
 
-ORDER = 58
 _FOOT = (("people", "People", ",d"), ("games", "Games", ",d"), ("r_squared", "R squared", ".3f"))
 
 
-def section(run: Run, summary: Summary) -> Section | None:
-    if "survey" not in summary:
-        return None
-    survey = summary["survey"]
-    fitted = [
-        coefficients(one, list(one["outcomes"]), f"regression-{place}")
-        for place, one in enumerate(survey["regressions"], 1)
-        if one["outcomes"]
-    ]
-    return Section("Participants", [_demographics(survey), *effects(survey), *fitted])
+@register_analysis("survey")
+class Survey(Analysis):
+    title = "Participants"
+    order = 58
+
+    def summarise(self, run: Run) -> dict[str, Any] | None:
+        return survey(run, self._gather)
+
+    def section(self, run: Run, summary: Summary) -> list[Block]:
+        survey = summary["survey"]
+        fitted = [
+            coefficients(survey, one, list(one["outcomes"]), f"regression-{place}")
+            for place, one in enumerate(survey["regressions"], 1)
+            if one["outcomes"]
+        ]
+        return [_demographics(survey), *effects(survey), *fitted]
 
 
 def effects(survey: Row) -> list[Block]:
@@ -44,7 +49,7 @@ def effects(survey: Row) -> list[Block]:
     )
     rows = [
         [
-            *(_comparison(one), OUTCOMES[name]),
+            *(_comparison(one), survey["titles"][name]),
             *(fit["unadjusted"], fit["adjusted"], fit["adjusted"]["p"], fit["adjusted"]["p_holm"]),
         ]
         for one in survey["regressions"]
@@ -62,13 +67,15 @@ def effects(survey: Row) -> list[Block]:
     return [lead, Table("adjusted-effects", caption, columns, rows)] if rows else [lead]
 
 
-def coefficients(comparison: Row, outcomes: Sequence[str], name: str = "regression") -> Table:
+def coefficients(
+    survey: Row, comparison: Row, outcomes: Sequence[str], name: str = "regression"
+) -> Table:
     """A row for each term, and two columns for each outcome."""
     fits = [comparison["outcomes"][outcome] for outcome in outcomes]
     terms = [{_term(term): term for term in fit["terms"]} for fit in fits]
     columns = [Column("Term")]
     for outcome in outcomes:
-        columns += [Column(OUTCOMES[outcome], "+.3f"), Column("p", "p")]
+        columns += [Column(survey["titles"][outcome], "+.3f"), Column("p", "p")]
     rows = [
         [term, *(cell for one in terms for cell in (one.get(term), one.get(term, {}).get("p")))]
         for term in dict.fromkeys(term for one in terms for term in one)
@@ -107,7 +114,7 @@ def _demographics(survey: Row) -> Table:
                 f"{g['people'] - one['answers']:,}" for g, one in zip(groups, answers, strict=True)
             )
             rows.append([key, "(no number)" if question["other_answers"] else "(no answer)", *left])
-    columns = [Column("AnsweredQuestion"), Column("Answer"), *(Column(g["label"]) for g in groups)]
+    columns = [Column("Question"), Column("Answer"), *(Column(g["label"]) for g in groups)]
     caption = "Answers to the survey. Percentages are of those who answered."
     return Table("participants", caption, columns, rows)
 

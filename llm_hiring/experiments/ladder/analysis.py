@@ -6,18 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from llm_hiring.analyses.summary import Summary
-from llm_hiring.experiments.ladder import verdicts
-from llm_hiring.experiments.ladder.diagnosis import COLUMNS, DiagnosedCondition, diagnose, title_of
+from llm_hiring.analyses.base import Analysis, Summary, register_analysis
+from llm_hiring.experiments.ladder import numbers, verdicts
+from llm_hiring.experiments.ladder.diagnosis import (
+    COLUMNS,
+    DiagnosedCondition,
+    Diagnosis,
+    diagnose,
+    is_ladder,
+    title_of,
+    write_diagnostics,
+)
 from llm_hiring.report import plots
-from llm_hiring.report.blocks import Block, Column, Figure, Note, Paragraph, Section, Table
+from llm_hiring.report.blocks import Block, Column, Figure, Note, Paragraph, Table
 from llm_hiring.report.wording import count
 from llm_hiring.store.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-ORDER = 5
+
 Entry = dict[str, Any]
 
 _BY_FIRM = ("suff_fail_freq_by_firm", "k_min_frac_by_firm")
@@ -34,42 +42,59 @@ _RULE = (
 )
 
 
-def section(run: Run, summary: Summary) -> Section | None:
-    if "diagnostics" not in summary:
-        return None
-    diagnosis = diagnose(run)
-    blocks: list[Block] = [Paragraph(_RULE)]
-    for number, (task, entry) in enumerate(
-        zip(diagnosis.tasks, summary["diagnostics"], strict=True), 1
-    ):
-        name = f"diagnostics-{number}"
-        found = [diagnosis.variants[condition] for condition in task.conditions]
-        blocks += [
-            _full_table(entry, name),
-            *_failure_table(entry, f"{name}-failures"),
-            *_notes(entry),
-        ]
-        blocks += [*_figures(entry, found, name), _limits(entry, f"{name}-limits")]
-    return Section("Can this model and this prompt play the game?", blocks)
+@register_analysis("diagnostics")
+class Ladder(Analysis):
+    title = "Can this model and this prompt play the game?"
+    order = 5
 
+    _kept: Diagnosis | None = None
 
-def terminal(summary: Summary) -> list[Block]:
-    blocks: list[Block] = []
-    for task in summary.get("diagnostics", ()):
-        first = task["variants"][0]["settings"]
-        columns = [Column(title, ".2f") for title in _SHORT_TITLES]
-        rows = [
-            [name, *(v[metric]["estimate"] for metric in COLUMNS), _outcome(v)]
-            for name, v in zip(_short_names(task), task["variants"], strict=True)
-        ]
-        caption = _caption(task)
-        if first:
-            caption += f"\nUnless a row says otherwise: {', '.join(map('='.join, first.items()))}"
-        blocks.append(
-            Table("", caption, [Column("DiagnosedCondition"), *columns, Column("Verdict")], rows)
-        )
-        blocks += [*_failure_lines(task), *_notes(task)]
-    return blocks
+    def summarise(self, run: Run) -> list[dict[str, Any]] | None:
+        return numbers.summarise(self._diagnosis(run)) if is_ladder(run) else None
+
+    def section(self, run: Run, summary: Summary) -> list[Block]:
+        diagnosis = self._diagnosis(run)
+        blocks: list[Block] = [Paragraph(_RULE)]
+        for number, (task, entry) in enumerate(
+            zip(diagnosis.tasks, summary["diagnostics"], strict=True), 1
+        ):
+            name = f"diagnostics-{number}"
+            found = [diagnosis.variants[condition] for condition in task.conditions]
+            blocks += [
+                _full_table(entry, name),
+                *_failure_table(entry, f"{name}-failures"),
+                *_notes(entry),
+            ]
+            blocks += [*_figures(entry, found, name), _limits(entry, f"{name}-limits")]
+        return blocks
+
+    def terminal(self, summary: Summary) -> list[Block]:
+        blocks: list[Block] = []
+        for task in summary["diagnostics"]:
+            first = task["variants"][0]["settings"]
+            columns = [Column(title, ".2f") for title in _SHORT_TITLES]
+            rows = [
+                [name, *(v[metric]["estimate"] for metric in COLUMNS), _outcome(v)]
+                for name, v in zip(_short_names(task), task["variants"], strict=True)
+            ]
+            caption = _caption(task)
+            if first:
+                caption += (
+                    f"\nUnless a row says otherwise: {', '.join(map('='.join, first.items()))}"
+                )
+            blocks.append(
+                Table("", caption, [Column("Variant"), *columns, Column("Verdict")], rows)
+            )
+            blocks += [*_failure_lines(task), *_notes(task)]
+        return blocks
+
+    def write_results(self, run: Run) -> None:
+        if is_ladder(run):
+            write_diagnostics(run, self._diagnosis(run))
+
+    def _diagnosis(self, run: Run) -> Diagnosis:
+        self._kept = self._kept or diagnose(run)
+        return self._kept
 
 
 def _caption(task: Entry) -> str:
@@ -139,7 +164,7 @@ def _failure_table(task: Entry, name: str) -> Iterator[Table]:
         for failure in failures
     ]
     if rows:
-        columns = list(map(Column, ("DiagnosedCondition", "Failure", "Evidence", "What to change")))
+        columns = list(map(Column, ("Variant", "Failure", "Evidence", "What to change")))
         yield Table(name, "Why each variant fails.", columns, rows)
 
 

@@ -1,10 +1,13 @@
-"""Picks the prompts and replies that a page carries."""
+"""Any one decision's prompt and reply."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from llm_hiring.analyses.audit.numbers import replies
+from llm_hiring.analyses.base import Analysis, Summary, register_analysis
+from llm_hiring.report.blocks import Block, Exchanges, Paragraph
 from llm_hiring.results import design
 from llm_hiring.store.journal import Entry
 from llm_hiring.store.run import Run
@@ -18,6 +21,35 @@ MAX_MESSAGES = 40
 
 Key = tuple[int, str, int]
 """Round, game and seat."""
+
+
+@register_analysis("exchanges")
+class PromptsAndReplies(Analysis):
+    title = "Prompts and replies"
+    order = 80
+    needs = ("audit",)
+
+    def section(self, run: Run, summary: Summary) -> list[Block]:
+        if not summary["audit"]["calls"]:
+            return []
+        asked = {
+            row["condition"]: row["reasoning_by_round"]["replies"]
+            for row in summary["audit"]["conditions"]
+        }
+        data = collect(run, asked)
+        if not data["decisions"]:
+            return []
+        shown, total = len(data["decisions"]), sum(map(sum, asked.values()))
+        command = f"`llmhire show {shlex.quote(str(run.path))} --game G --round R --seat S`"
+        if shown >= total:
+            text = f"Every decision of a model is here. In a terminal, run {command}."
+        else:
+            text = (
+                f"The page holds {shown:,} of the {total:,} decisions: early rounds from each "
+                f"condition's first game, and the first that were re-asked or missing. To read any "
+                f"other, run {command}."
+            )
+        return [Paragraph(text), Exchanges(data)]
 
 
 def collect(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, Any]:

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from llm_hiring.analyses.summary import Summary
+from llm_hiring.analyses.base import Analysis, Summary, register_analysis
+from llm_hiring.experiments.ladder.probe import numbers
 from llm_hiring.experiments.ladder.probe.numbers import COVERED, SIGNIFICANCE
-from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Section, Table
+from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Table
 from llm_hiring.report.tables import number
+from llm_hiring.report.wording import count
+from llm_hiring.results.design import all_conditions
 from llm_hiring.store.run import Run
 
-ORDER = 6
 Player = dict[str, Any]
 
 _BEST, _TIE, _BLANK = "one mean is best", "all means tie", "no hires yet"
@@ -25,33 +27,42 @@ _TESTS = {
 }
 
 
-def section(run: Run, summary: Summary) -> Section | None:
-    if "probe" not in summary:
-        return None
-    blocks: list[Block] = [
-        Paragraph(
-            "Each table is constructed, and is one call with the study's own prompt. Labels, rows "
-            "and the last choice are rotated against each other. A row or a label is the one "
-            "chosen most often. Each p-value is an exact test against choosing at random, "
-            f"corrected for picking that favourite, and a finding needs p < {SIGNIFICANCE}."
-        ),
-        *terminal(summary),
-        _answers(summary["probe"]),
-    ]
-    return Section("Does the model read the table?", blocks)
+@register_analysis("probe")
+class Probe(Analysis):
+    title = "Does the model read the table?"
+    order = 6
 
+    def summarise(self, run: Run) -> list[dict[str, Any]] | None:
+        return numbers.summarise(run)
 
-def terminal(summary: Summary) -> list[Block]:
-    blocks: list[Block] = []
-    for place, player in enumerate(summary.get("probe", ()), 1):
-        blocks += [_tests(player, f"probe-{place}"), Paragraph(_finding(player))]
-        if "probabilities" in player:
-            blocks += _tastes(player, f"probe-probabilities-{place}")
-        if player["unreadable"]:
-            left_out = f"{player['unreadable']:,} of {player['tables']:,} tables"
-            advice = "Read the replies with `llmhire show`."
-            blocks.append(Note(f"{left_out} got no readable choice. {advice}", warning=True))
-    return blocks
+    def section(self, run: Run, summary: Summary) -> list[Block]:
+        blocks: list[Block] = [
+            Paragraph(
+                "Each table is constructed, and is one call with the study's own prompt. Labels, "
+                "rows and the last choice are rotated against each other. A row or a label is the "
+                "one chosen most often. Each p-value is an exact test against choosing at random, "
+                f"corrected for picking that favourite, and a finding needs p < {SIGNIFICANCE}."
+            ),
+            *self.terminal(summary),
+            _answers(summary["probe"]),
+        ]
+        return blocks
+
+    def terminal(self, summary: Summary) -> list[Block]:
+        blocks: list[Block] = []
+        for place, player in enumerate(summary["probe"], 1):
+            blocks += [_tests(player, f"probe-{place}"), Paragraph(_finding(player))]
+            if "probabilities" in player:
+                blocks += _tastes(player, f"probe-probabilities-{place}")
+            if player["unreadable"]:
+                left_out = f"{player['unreadable']:,} of {player['tables']:,} tables"
+                advice = "Read the replies with `llmhire show`."
+                blocks.append(Note(f"{left_out} got no readable choice. {advice}", warning=True))
+        return blocks
+
+    def methods(self, run: Run) -> list[str]:
+        tables = sum(len(c.games) for c in all_conditions(run) if c.probe and not c.baseline)
+        return [f"We asked for one decision on each of {count(tables, 'constructed table')}."]
 
 
 def _tests(player: Player, name: str) -> Table:

@@ -1,0 +1,95 @@
+"""What an analysis is, and how one gets its name."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from llm_hiring.errors import InputError
+from llm_hiring.plugins.registry import ANALYSES
+from llm_hiring.report.plain import tabulated
+from llm_hiring.results.design import RunCondition
+from llm_hiring.store.run import Run
+
+Summary = dict[str, Any]
+RESERVED = (
+    *("format", "name", "run", "status", "partial", "horizon", "games", "diagnostic", "warnings"),
+    *("path", "beside", "comparison", "runs"),
+)
+"""The keys that a summary has of its own, in a file or as a command prints it."""
+
+
+@dataclass(frozen=True)
+class SeatOutcomes:
+    """An experiment's own outcomes, for the regressions on survey answers."""
+
+    values: pd.DataFrame
+    """Indexed by game and seat."""
+    titles: Mapping[str, str]
+    """The columns of `values` to regress."""
+    conditions: Sequence[RunCondition]
+    pairs: Sequence[tuple[RunCondition, RunCondition]]
+    """Each treated condition, with its control."""
+
+
+class Analysis:
+    """One key of `summary.json` and one section of the report. Every method is optional.
+
+    An instance serves one run, so `summarise` may keep on `self` what `section` needs.
+    """
+
+    title: str = ""
+    """The section's heading. By default it is made from the name."""
+    order: float = 60
+    """The overview is 0, the results 10 to 58, the audit 70 and the methods 90."""
+    needs: Sequence[str] | None = None
+    """The keys of the summary without which it shows nothing. By default, its own."""
+
+    # The report sets these two.
+    _name: str
+    _gather: Callable[[str], list[Any]]
+    """Calls a method of every analysis that applies to the run, and lists the answers."""
+
+    def summarise(self, run: Run) -> Any:
+        """Numbers, text, lists, dicts, arrays or DataFrames. None where it does not apply."""
+        return None
+
+    def section(self, run: Run, summary: Summary) -> Iterable[Any] | None:
+        """Text, DataFrames, figures, and functions that draw on an empty figure.
+
+        `summary` is the whole run's. A pair such as `("A caption", frame)` captions its second.
+        """
+        return tabulated(summary[self._name], self.title) if self._name in summary else None
+
+    def terminal(self, summary: Summary) -> Iterable[Any] | None:
+        """Text and DataFrames to print after a run. They should fit 80 columns."""
+        return None
+
+    def methods(self, run: Run) -> Iterable[str] | None:
+        """Sentences for the methods paragraph."""
+        return None
+
+    def seat_outcomes(self, run: Run) -> SeatOutcomes | None:
+        return None
+
+    def write_results(self, run: Run) -> None:
+        """Files that a finished run gets with or without a report."""
+
+
+Kind = TypeVar("Kind", bound=type[Analysis])
+
+
+def register_analysis(name: str) -> Callable[[Kind], Kind]:
+    """Adds a subclass of `Analysis` to every report, and `name` to every summary."""
+    register = ANALYSES.register(name)
+    if name in RESERVED:
+        raise InputError(f"summary.json has a key {name!r} of its own. Choose another name.")
+
+    def decorate(kind: Kind) -> Kind:
+        if not (isinstance(kind, type) and issubclass(kind, Analysis)):
+            raise InputError(f"The analysis {name!r} must be a subclass of llm_hiring.Analysis.")
+        register(kind)
+        return kind
+
+    return decorate

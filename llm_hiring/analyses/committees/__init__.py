@@ -1,1 +1,0 @@
-"""Mixed committees, by kind of agent."""

@@ -1,1 +1,0 @@
-"""Each condition's own results."""

@@ -1,1 +1,0 @@
-"""The control for how much each agent has seen."""

@@ -1,1 +1,0 @@
-"""The viewer of prompts and replies."""

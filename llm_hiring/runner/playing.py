@@ -1,0 +1,39 @@
+"""Plays a study to its end from ordinary code. No report is written here."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from llm_hiring.agents.custom import AgentFactory
+from llm_hiring.errors import RunStopped
+from llm_hiring.runner.blocking import wait_for
+from llm_hiring.runner.execute import INTERRUPTED, execute
+from llm_hiring.runner.loading import load
+from llm_hiring.runner.options import Options
+from llm_hiring.runner.prepare import PreparedRun, prepare_new, prepare_resumed
+from llm_hiring.store.manifest import FILE, Manifest
+from llm_hiring.store.run import Run
+from llm_hiring.study.study import Study
+
+Agents = Mapping[str, AgentFactory] | None
+
+
+def start(
+    study: Study, out: Path | None, *, agents: Agents = None, progress: bool = True, **options: Any
+) -> Run:
+    return carry_out(prepare_new(study, out, Options.of(options), agents), progress=progress)
+
+
+def finish(path: Path, *, agents: Agents = None, progress: bool = True, **options: Any) -> Run:
+    if Manifest.read(path).status == "complete":
+        return load(path)
+    return carry_out(prepare_resumed(path, options, agents), progress=progress)
+
+
+def carry_out(prepared: PreparedRun, *, progress: bool = True) -> Run:
+    try:
+        return wait_for(execute(prepared, progress=progress))
+    except KeyboardInterrupt:
+        if (prepared.path / FILE).exists():
+            raise RunStopped(INTERRUPTED, prepared.path) from None
+        raise
