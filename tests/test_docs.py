@@ -4,12 +4,16 @@ import random
 import re
 import shlex
 import tomllib
+from datetime import date
+from itertools import pairwise
 from pathlib import Path
 
 import commands_page
 import pytest
+from hosted_runs import command
 
 import llm_hiring
+from llm_hiring.models.shutdowns import shutdown_warning
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -60,6 +64,34 @@ def test_study_files_in_the_manual_are_valid(name):
         llm_hiring.Study(**tomllib.loads(b)) for b in blocks(ROOT / f"docs/{name}.md", "toml")
     ]
     assert studies
+
+
+@each_page
+def test_no_example_plays_a_model_with_an_announced_end(page):
+    models = re.findall(r'"([^"]+)"', "".join(blocks(page, "toml") + blocks(page, "python")))
+    for name, *words in commands_in(page):
+        given = dict(pairwise(words))
+        described = any(word.endswith(".toml") for word in words[:1]) or "--agent" in given
+        default = "gpt-4o" if name in ("run", "phase", "probe") and not described else ""
+        models.append(given.get("--model", default))
+    assert not [model for model in models if shutdown_warning(model, date.today())]
+
+
+@pytest.mark.parametrize(
+    ("provider", "fields"),
+    [
+        ("anthropic", {"max_completion_tokens": 8000}),
+        ("gemini", {"max_completion_tokens": 8000, "reasoning_effort": "low"}),
+        ("deepseek", {"max_tokens": 1024, "temperature": 0, "thinking": {"type": "disabled"}}),
+    ],
+)
+def test_a_recipe_sends_what_its_provider_takes(llmhire, server, monkeypatch, provider, fields):
+    recipes = blocks(ROOT / "docs/providers.md", "toml")
+    Path("study.toml").write_text(next(r for r in recipes if r.startswith(f"# {provider}.toml")))
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", "its-own-key")
+    llmhire(*command(server, yes=True, max_cost=5), "study.toml")
+    assert {k: v for k, v in server.requests[0].items() if k not in ("model", "messages")} == fields
+    assert server.headers[0]["Authorization"] == "Bearer its-own-key"
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):

@@ -45,4 +45,4 @@ def test_run_phase_and_report_need_no_extra(installed, server):
     ],
 )
 def test_a_missing_extra_names_its_install_command(installed, arguments, extra):
-    assert f"pip install '.[{extra}]'" in installed(*arguments, status=2).stderr
+    assert f'pip install ".[{extra}]"' in installed(*arguments, status=2).stderr

@@ -1,12 +1,12 @@
 """Any one decision's prompt and reply."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from llm_hiring.analyses.audit.numbers import replies
 from llm_hiring.analyses.base import Analysis, Summary, register_analysis
+from llm_hiring.files.terminal import quoted
 from llm_hiring.report.blocks import Block, Exchanges, Paragraph
 from llm_hiring.results import design
 from llm_hiring.store.journal import Entry
@@ -40,7 +40,7 @@ class PromptsAndReplies(Analysis):
         if not data["decisions"]:
             return []
         shown, total = len(data["decisions"]), sum(map(sum, asked.values()))
-        command = f"`llmhire show {shlex.quote(str(run.path))} --game G --round R --seat S`"
+        command = f"`llmhire show {quoted(run.path)} --game G --round R --seat S`"
         if shown >= total:
             text = f"Every decision of a model is here. In a terminal, run {command}."
         else:

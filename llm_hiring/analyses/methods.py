@@ -190,8 +190,8 @@ def _models(conditions: Sequence[RunCondition], summary: Summary) -> Iterator[st
     temperature = either(conditions, "temperature").replace("omit", "the server's default")
     own = levels(conditions, "prompts")
     yield (
-        f"Each decision of a model was its own request (temperature: {temperature}; layout: "
-        f"{either(conditions, 'layout')}; evidence shown as: "
+        f"Each decision of a model was its own request (requested temperature: {temperature}; "
+        f"layout: {either(conditions, 'layout')}; evidence shown as: "
         f"{either(conditions, 'history')}), worded by "
         f"{f'the templates in {listed(own)}' if own else 'the built-in templates'}."
     )

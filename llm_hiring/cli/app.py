@@ -2,9 +2,7 @@
 
 import logging
 import os
-import shlex
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -34,6 +32,7 @@ from llm_hiring.cli.commands import (
     words,
 )
 from llm_hiring.errors import InputError, RunStopped
+from llm_hiring.files.terminal import allow_any_code_page, quoted, tell
 from llm_hiring.version import __version__
 
 app = typer.Typer(
@@ -65,19 +64,10 @@ def _root(
     """
 
 
-def _tell(message: str) -> None:
-    """Looks stderr up each time, since a progress bar replaces it."""
-    try:
-        print(message, file=sys.stderr)
-    except OSError:
-        # Ctrl-C also ends a `tee`, and the paid calls in flight must still be waited for.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-
-
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        _tell(prefix + record.getMessage())
+        tell(prefix + record.getMessage())
 
 
 @contextmanager
@@ -100,12 +90,12 @@ def _explained(command: Callable[..., None]) -> Callable[..., None]:
             with _logging():
                 command(**arguments)
         except InputError as error:
-            _tell(f"Error: {error}")
+            tell(f"Error: {error}")
             raise typer.Exit(2) from None
         except RunStopped as stop:
-            resume = f"llmhire resume {shlex.quote(str(stop.path))}"
+            resume = f"llmhire resume {quoted(stop.path)}"
             when = "Only if the server changes" if stop.needs_new_run else "To go on"
-            _tell(f"Stopped: {stop.cause}\n{when}: {resume}")
+            tell(f"Stopped: {stop.cause}\n{when}: {resume}")
             raise typer.Exit(3) from None
 
     return wrapper
@@ -119,6 +109,7 @@ for _module in (
 
 
 def main() -> None:
+    allow_any_code_page()
     # Arrow's own allocator keeps tens of megabytes that the report could otherwise reuse.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # A scheduler's kill and a closed terminal stop a run as gently as Ctrl-C does.

@@ -10,12 +10,15 @@ import typer
 from rich.console import Console
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.terminal import harmless, say
 from llm_hiring.models.routes import Route
+from llm_hiring.models.shutdowns import warn_of_shutdowns
 from llm_hiring.runner.estimate import Estimate, estimate
 from llm_hiring.runner.options import Options
 from llm_hiring.runner.playing import carry_out
 from llm_hiring.runner.prepare import PreparedRun, prepare_new
 from llm_hiring.runner.seating import Seating, load_templates
+from llm_hiring.runner.services import models_of
 from llm_hiring.runner.unused_settings import unused_settings
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
@@ -61,7 +64,7 @@ def ask_consent(route: Route) -> bool:
         f"The study or run names {route.url} for {route.model}. "
         f"Send the key in {route.key_env} there?"
     )
-    return _has_terminal() and typer.confirm(question, err=True)
+    return _has_terminal() and typer.confirm(harmless(question), err=True)
 
 
 def dry_run(study: Study, options: Options, *, as_json: bool) -> None:
@@ -69,15 +72,16 @@ def dry_run(study: Study, options: Options, *, as_json: bool) -> None:
     seating.check_agents()
     for warning in unused_settings(seating):
         log.warning("%s", warning)
+    warn_of_shutdowns(models_of(study))
     found = estimate(study, options)
     if as_json:
         print(json.dumps(asdict(found), indent=1))
         return
-    print("\n".join(describe(found, study, options)))
+    say("\n".join(describe(found, study, options)))
     if found.sample:
-        print("\nA sample prompt:")
+        say("\nA sample prompt:")
     for message in found.sample:
-        print(f"\n[{message['role']}]\n{message['content']}")
+        say(f"\n[{message['role']}]\n{message['content']}")
 
 
 def describe(found: Estimate, study: Study, options: Options) -> list[str]:
@@ -121,7 +125,7 @@ def present(run: Run, *, report: bool, as_json: bool) -> None:
         print(json.dumps(found.summary | {"path": str(run.path)}, indent=1))
         return
     print_blocks(found.terminal(), Console())
-    print(f"Run:    {run.path}" + (f"\nReport: {page}" if page else ""))
+    say(f"Run:    {run.path}" + (f"\nReport: {page}" if page else ""))
 
 
 def _has_terminal() -> bool:

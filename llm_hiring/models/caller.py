@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from pydantic import TypeAdapter, ValidationError
 
 from llm_hiring.errors import Halt
+from llm_hiring.files.terminal import harmless
 from llm_hiring.game.agent import Status
 from llm_hiring.models import cost
 from llm_hiring.models.answers import Reader, Reading, within
@@ -205,7 +206,7 @@ class LiveCaller:
     def _warn_once(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
-            log.warning("%s", message)
+            log.warning("%s", harmless(message))
             if self._keep_warning is not None:
                 self._keep_warning(message)
 

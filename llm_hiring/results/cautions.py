@@ -1,10 +1,10 @@
 """What a reader must know before trusting a run's numbers."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from llm_hiring.files.terminal import quoted
 from llm_hiring.results import design
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
@@ -21,7 +21,7 @@ def cautions(run: Run) -> list[str]:
 def finishing_command(run: Run) -> str:
     """Games with people go on only where they are served."""
     served = any(entry["engine"] == "web" for entry in run.manifest["conditions"])
-    return f"llmhire {'serve --out' if served else 'resume'} {shlex.quote(str(run.path))}"
+    return f"llmhire {'serve --out' if served else 'resume'} {quoted(run.path)}"
 
 
 def _about_the_run(run: Run) -> Iterator[str]:

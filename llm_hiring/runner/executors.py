@@ -100,7 +100,7 @@ def _dask_client(address: str) -> Any:
     except ImportError:
         raise InputError(
             "--scheduler needs the `cluster` extra. In a clone of the project, run: "
-            "pip install '.[cluster]'"
+            'pip install ".[cluster]"'
         ) from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]

@@ -15,6 +15,7 @@ from llm_hiring.models.calls import Call, Reply, digest
 from llm_hiring.models.local import LocalModel
 from llm_hiring.models.openai.limits import Gate
 from llm_hiring.models.routes import Key, Route
+from llm_hiring.models.shutdowns import warn_of_shutdowns
 from llm_hiring.models.stop import Stop
 from llm_hiring.runner.options import Options
 from llm_hiring.store import parts
@@ -74,8 +75,12 @@ def rates_of(route: Route, options: Options) -> cost.Rates | None:
 
 
 def authorise(found: Mapping[str, Route], options: Options, ask: Consent) -> dict[str, Hosted]:
+    warn_of_shutdowns(found)
     hosted = {}
     for model, route in found.items():
+        from llm_hiring.models.openai.transport import connection_settings
+
+        connection_settings(route)  # A bad proxy is refused before anything is written.
         rates = rates_of(route, options)
         if rates is None and options.max_cost is not None:
             raise InputError(

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from llm_hiring.errors import InputError
 from llm_hiring.files.atomic import write_text
+from llm_hiring.files.terminal import quoted
 from llm_hiring.files.text import read_text
 from llm_hiring.store import manifest
 from llm_hiring.store.manifest import PromptSet
@@ -31,7 +32,7 @@ def new_path(out: str | Path | None, name: str) -> Path:
     if (path / manifest.FILE).exists():
         raise InputError(
             f"--out: {path} already holds a run. Name a new folder, or finish that run with "
-            f"`llmhire resume {path}`."
+            f"`llmhire resume {quoted(path)}`."
         )
     if path.exists() and (not path.is_dir() or any(p.name != _LOCK for p in path.iterdir())):
         raise InputError(f"--out: {path} is in use. Name a new or empty folder.")

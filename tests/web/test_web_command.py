@@ -97,4 +97,4 @@ def test_paid_seats_are_confirmed_first(llmhire, tmp_path, server):
 
 def test_a_missing_extra_names_its_install_command(llmhire, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert "pip install '.[web]'" in llmhire("serve", status=2).stderr
+    assert 'pip install ".[web]"' in llmhire("serve", status=2).stderr

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from llm_hiring.cli.flags import Given, Json, NoReport, Out, Yes, with_flags
+from llm_hiring.files.terminal import say
 
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -41,4 +42,4 @@ def command(
     for part in parts:
         console.rule(part.title, align="left")
         print_blocks(part.report.terminal(), console)
-    print(f"Run:    {first.run.path}" + (f"\nReport: {page}" if page else ""))
+    say(f"Run:    {first.run.path}" + (f"\nReport: {page}" if page else ""))

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from llm_hiring.cli.flags import RunFolder
+from llm_hiring.files.terminal import say
 
 log = logging.getLogger(__name__)
 
@@ -23,4 +24,4 @@ def command(
         log.warning("%s is unfinished, so each row is marked partial.", run)
     if loaded.manifest["study"].get("record") == "summary":
         log.warning("%s was run with --record summary, so only its LLM games have rows.", run)
-    print(f"Wrote {rows:,} decisions to {to}")
+    say(f"Wrote {rows:,} decisions to {to}")

@@ -6,6 +6,7 @@ import typer
 
 from llm_hiring.cli.flags import Json
 from llm_hiring.errors import InputError
+from llm_hiring.files.terminal import say
 
 
 def command(
@@ -78,9 +79,9 @@ def command(
         return
     terminal.print_blocks(job_map.tables(found), Console())
     if to:
-        print(f"Wrote {kept:,} of {len(read.jobs):,} jobs to {to} (seed {seed})")
+        say(f"Wrote {kept:,} of {len(read.jobs):,} jobs to {to} (seed {seed})")
     if map_:
-        print(f"Map: {map_}")
+        say(f"Map: {map_}")
 
 
 def _check_targets(ratings: Path, to: Path | None, map_: Path | None) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from llm_hiring.cli.flags import Json
+from llm_hiring.files.terminal import say
 
 
 def command(
@@ -43,4 +44,4 @@ def command(
         print(text, end="")
     else:
         print_reports(reports, json.loads(text), Console())
-        print(f"Report: {page}")
+        say(f"Report: {page}")

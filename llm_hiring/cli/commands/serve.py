@@ -1,7 +1,5 @@
 import gc
 import logging
-import shlex
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +8,7 @@ import typer
 
 from llm_hiring.cli.flags import OPTIONS, SETTINGS, Given, StudyFile, Yes, with_flags
 from llm_hiring.errors import InputError
+from llm_hiring.files.terminal import quoted, say, tell
 
 log = logging.getLogger(__name__)
 
@@ -48,21 +47,21 @@ def command(
     Participant ids and payments are kept beside the run folder, in DIR.private.
     """
     if not all(map(find_spec, ("starlette", "uvicorn", "websockets"))):
-        raise InputError("serve needs the web extra. Install it with: pip install '.[web]'")
+        raise InputError('serve needs the web extra. Install it with: pip install ".[web]"')
     from llm_hiring.cli import launch
     from llm_hiring.runner.blocking import wait_for
     from llm_hiring.web import server
     from llm_hiring.web.plan import plan_of
 
     plan = plan_of(study, settings, out, options, launch.ask_consent)
-    prepared, folder = plan.prepared, shlex.quote(str(plan.prepared.path))
+    prepared, folder = plan.prepared, quoted(plan.prepared.path)
 
     def ready(links: server.Links) -> None:
         gc.freeze()  # Or each full collection walks the libraries' objects while every game waits.
         games = sum(arm.condition.games for arm in plan.arms)
         people = sum(arm.condition.games * arm.people for arm in plan.arms)
-        print(f"Players: {links.players}\nAdmin:   {links.admin}")
-        print(f"Run:     {prepared.path}\nPrivate: {plan.private}", flush=True)
+        say(f"Players: {links.players}\nAdmin:   {links.admin}")
+        say(f"Run:     {prepared.path}\nPrivate: {plan.private}")
         log.info(
             "Serving %s games for %s people, with seed %d. Stop with Ctrl-C.",
             *(f"{games:,}", f"{people:,}", plan.seed),
@@ -73,7 +72,7 @@ def command(
     with server.listen(host, port) as listener:
         launch.confirm([prepared] if prepared.new or study or settings else [], yes=yes)
         cause = wait_for(server.serve(plan, listener, ready))
-    print(f"For the results: llmhire report {folder}", file=sys.stderr)
+    tell(f"For the results: llmhire report {folder}")
     if prepared.manifest.status != "complete":
-        print(f"Stopped: {cause}\nTo go on: llmhire serve --out {folder}", file=sys.stderr)
+        tell(f"Stopped: {cause}\nTo go on: llmhire serve --out {folder}")
         raise typer.Exit(3)

@@ -5,6 +5,7 @@ import typer
 
 from llm_hiring.cli.flags import Json, RunFolder
 from llm_hiring.errors import InputError
+from llm_hiring.files.terminal import say
 
 
 def command(
@@ -33,7 +34,7 @@ def command(
     if as_json:
         print(json.dumps(attempts, indent=1))
         return
-    print(f"Game {game}, round {round_}, seat {seat}")
+    say(f"Game {game}, round {round_}, seat {seat}")
     for entry in attempts:
         messages, reply = entry["request"]["messages"], entry["reply"]
         for message in messages[-1:] if entry["attempt"] else messages:
@@ -50,6 +51,4 @@ def command(
 
 
 def _print(heading: str, text: str) -> None:
-    # A model's text must not steer the terminal.
-    safe = "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
-    print(f"\n[{heading}]\n{safe}")
+    say(f"\n[{heading}]\n{text}")

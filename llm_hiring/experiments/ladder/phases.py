@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.terminal import quoted
 from llm_hiring.resources import shipped
 from llm_hiring.study.settings import DEFAULTS
 from llm_hiring.study.study import Study, read_keys
@@ -53,7 +54,8 @@ def _own_grid(grid: str, files: list[Keys]) -> Keys:
         if name in own and any(own[name] != file[name] for file in files):
             raise InputError(
                 f"--grid: {grid} sets {name} to {own[name]!r}, which makes it another phase. Keep "
-                f"only the prompt's settings in it, or play it as it is with `llmhire run {grid}`."
+                "only the prompt's settings in it, or play it as it is with "
+                f"`llmhire run {quoted(grid)}`."
             )
     return own
 

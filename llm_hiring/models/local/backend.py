@@ -178,5 +178,5 @@ def _require_extra() -> None:
         except ImportError as error:
             raise ModelUnavailable(
                 f"A local model needs the `local` extra ({error}). "
-                "In a clone of the project, run: pip install '.[local]'"
+                'In a clone of the project, run: pip install ".[local]"'
             ) from error

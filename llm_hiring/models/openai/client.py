@@ -22,6 +22,7 @@ from llm_hiring.models.calls import Call, Reply
 from llm_hiring.models.cost import Rates, likely_prompt_tokens, reply_limit
 from llm_hiring.models.openai.faults import Kind, Transient, interpret
 from llm_hiring.models.openai.limits import Gate
+from llm_hiring.models.openai.transport import connection_settings
 from llm_hiring.models.routes import Key, Route, custom_headers
 from llm_hiring.models.stop import Stop
 
@@ -78,8 +79,8 @@ class ChatClient:
         # With hundreds of calls in flight, aiohttp takes half the CPU of the default back end.
         self._http = openai.DefaultAioHttpClient(
             follow_redirects=False,
-            trust_env=not route.loopback,
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=4.0),
+            **connection_settings(route),
         )
         self.sdk = sdk_client(route, key, self._http)
         self._key, self._rates, self._bounds = key, rates, bounds

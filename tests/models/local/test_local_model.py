@@ -380,7 +380,7 @@ class TestRefusals:
             "try: LocalModel('owner/name')\n"
             "except ModelUnavailable as error: print(error)\n"
         )
-        assert "pip install '.[local]'" in subprocess.check_output(
+        assert 'pip install ".[local]"' in subprocess.check_output(
             [sys.executable, "-c", script], text=True
         )
 

@@ -1,0 +1,53 @@
+"""Text for a terminal: harmless to print, whole in any code page, and fit to paste as a command."""
+
+import codecs
+import io
+import os
+import re
+import shlex
+import sys
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LOOKALIKES = {"−": "-", "–": "-", "—": "-", "×": "x", "…": "...", "≤": "<=", "≥": ">=", "±": "+/-"}
+
+
+def harmless(text: str) -> str:
+    """With control characters spelled out, so that no server's or file's text steers a terminal."""
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def say(text: str) -> None:
+    print(harmless(text), flush=True)
+
+
+def tell(message: str) -> None:
+    """To stderr, which is looked up each time, since a progress bar replaces it."""
+    try:
+        print(harmless(message), file=sys.stderr)
+    except OSError:
+        # Ctrl-C also ends a `tee`, and the paid calls in flight must still be waited for.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def quoted(argument: object) -> str:
+    """For a command that the user will paste. cmd.exe knows only double quotes."""
+    text = str(argument)
+    if re.fullmatch(r"[\w@+:./-]+", text):
+        return text
+    if sys.platform == "win32":
+        return '"' + re.sub(r"(\\+)$", r"\1\1", text) + '"'
+    return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'
+
+
+def allow_any_code_page() -> None:
+    """What the output's encoding lacks is spelled another way. A minus sign must not be lost."""
+    codecs.register_error("llmhire", _respelled)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="llmhire")
+
+
+def _respelled(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return "".join(_LOOKALIKES.get(c) or ascii(c)[1:-1] for c in lacking), error.end
