@@ -36,7 +36,8 @@ log = logging.getLogger(__name__)
 
 def name_key(name: str) -> str:
     """What is left of a column's name when case, spacing and punctuation are ignored."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(c for c in folded if unicodedata.category(c)[0] in "LMN")  # M: vowel signs.
 
 
 def listed(names: Collection[object], most: int = 12) -> str:

@@ -14,7 +14,7 @@ from llm_hiring.game.agent import Response
 from llm_hiring.importers.columns import named, short_key
 from llm_hiring.importers.decision_rows import Turns
 from llm_hiring.importers.raw_games import Notes
-from llm_hiring.importers.spellings import tidy
+from llm_hiring.importers.spellings import fold, loose_key, tidy
 from llm_hiring.importers.user_options import Stated
 
 ALLOCATIONS = ("groupAllocations", "allocations", "allocation")
@@ -71,7 +71,7 @@ class Answers:
         sheet = turns.sheet
         taken = {column for columns in turns.roles.values() for column in columns}
         free = [column for column in sheet.columns if column not in taken]
-        labels = {name_key(label): label for label in (*turns.choices.names, *stated.labels)}
+        labels = {fold(label): label for label in (*turns.choices.names, *stated.labels)}
         self._questions = {c: name for name in stated.survey if (c := named(sheet, name))}
         notes.questions.update(self._questions.values())
         self._whole = [c for c in free if short_key(c) in map(name_key, ALLOCATIONS)][:1]
@@ -122,7 +122,10 @@ class Answers:
 def _item(column: str, labels: Mapping[str, str]) -> tuple[str, str, str] | None:
     """The kind, item and group of a column such as `allocation_Red` or `rating_warmth_Red`."""
     match = _PER_GROUP.fullmatch(column)
-    if match is None or (label := labels.get(name_key(match["group"]))) is None:
+    if match is None:
+        return None
+    alike = [label for label in labels.values() if loose_key(label) == loose_key(match["group"])]
+    if (label := labels.get(fold(match["group"]), alike[0] if len(alike) == 1 else None)) is None:
         return None
     trait = (match["trait"] or "").casefold()
     return "rating" if trait else "allocation", trait, label

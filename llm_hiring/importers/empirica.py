@@ -15,7 +15,7 @@ from llm_hiring.game.agent import Response
 from llm_hiring.importers import answers, columns
 from llm_hiring.importers.decision_rows import read_turns
 from llm_hiring.importers.raw_games import Found, Notes, Treatment, counted
-from llm_hiring.importers.spellings import fold, treatment_in, truth, truths_in
+from llm_hiring.importers.spellings import fold, loose_key, treatment_in, truth, truths_in
 from llm_hiring.importers.table import games_of
 from llm_hiring.importers.user_options import Stated
 
@@ -129,7 +129,7 @@ def _treatment(games: Sheet, position: int, stated: Stated, notes: Notes) -> Tre
     notes.conditions.update([name] if name else [])
     named = treatment_in(name, stated.networks)
     shared = truth(str(factors.get("chatEnabled")))
-    if name and (name_key(name) in stated.networks or shared not in (0, 1)):
+    if name and (loose_key(name) in stated.networks or shared not in (0, 1)):
         return named
     others = (f"{k}={json.dumps(v)}" for k, v in sorted(factors.items()) if k not in _NO_FACTORS)
     network = {0: "asocial", 1: "social"}.get(-1 if shared is None else shared, "")

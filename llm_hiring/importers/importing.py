@@ -14,6 +14,7 @@ from llm_hiring.importers import records
 from llm_hiring.importers.conditions import ImportedCondition, conditions_of
 from llm_hiring.importers.raw_games import Notes, counted
 from llm_hiring.importers.sources import read_paths, short_names
+from llm_hiring.importers.spellings import loose_key
 from llm_hiring.importers.user_options import Several, Stated
 from llm_hiring.store import folder, parts
 from llm_hiring.store.manifest import Manifest, StoredCondition, versions
@@ -94,7 +95,7 @@ def _check_used(stated: Stated, notes: Notes) -> None:
     if lacking := [question for question in stated.survey if name_key(question) not in held]:
         there = f"There are {listed(sorted(notes.questions), 40)}" if held else "It has none"
         raise InputError(f"--survey: the data has no question {listed(lacking)}. {there}.")
-    if lacking := [key for key in stated.networks if key not in map(name_key, notes.conditions)]:
+    if lacking := [key for key in stated.networks if key not in map(loose_key, notes.conditions)]:
         there = f"There are {listed(sorted(notes.conditions))}" if notes.conditions else _NO_COLUMN
         raise InputError(f"--network: the data has no condition {listed(lacking)}. {there}.")
 

@@ -48,6 +48,14 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
 
 
+def loose_key(text: str) -> str:
+    """For a name typed from memory. `Firm_A` is `firm a`, but `C++` is not `C`, nor `1.5` `15`."""
+    signs = re.findall(
+        r"(?<=\d)[^\w\s]+(?=\d)|[-+#*']+$|[\u2190-\u2bff\U0001f000-\U0001faff]", text
+    )
+    return name_key(text) + "".join(signs)
+
+
 def natural(text: str) -> tuple[list[tuple[int, str]], str]:
     """Sorts P2 before P10."""
     parts = re.split(r"([0-9]+)", text.casefold())
@@ -94,9 +102,9 @@ def truths_in(sheet: Sheet, column: str, fix: str = "Correct it") -> NDArray[np.
 
 def treatment_in(text: str, stated: Mapping[str, str]) -> Treatment:
     """Reads a condition's name, such as `Unequal_social`. `stated` maps names to networks."""
-    if name_key(text) in stated:
+    if loose_key(text) in stated:
         found = _read(text, _LOOSE)
-        return Treatment(stated[name_key(text)], found.productivity)
+        return Treatment(stated[loose_key(text)], found.productivity)
     return _read(text, _LOOSE)
 
 

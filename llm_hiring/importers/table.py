@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import Sheet, listed, name_key, number_in
+from llm_hiring.files.sheets import Sheet, listed, number_in
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.importers import columns
@@ -18,7 +18,7 @@ from llm_hiring.importers.answers import Answers
 from llm_hiring.importers.columns import Roles
 from llm_hiring.importers.decision_rows import Turns, is_export, read_turns
 from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, Notes, Treatment, counted
-from llm_hiring.importers.spellings import names_in, treatment_in, truth
+from llm_hiring.importers.spellings import loose_key, names_in, treatment_in, truth
 from llm_hiring.importers.user_options import Stated
 from llm_hiring.study import grammar
 from llm_hiring.study.settings import MAX_SEATS
@@ -240,7 +240,7 @@ def _treatment(words: Sequence[str], stated: Stated, *, exported: bool) -> Treat
     condition, network, market = words
     if exported:
         return Treatment(network, _market(market), condition)
-    if (shared := truth(network)) in (0, 1) and name_key(network) not in stated.networks:
+    if (shared := truth(network)) in (0, 1) and loose_key(network) not in stated.networks:
         network = "social" if shared else "asocial"
     named, column = (treatment_in(text, stated.networks) for text in (condition, network))
     # A network such as "ring" keeps its name. Who sat next to whom is then unknown.

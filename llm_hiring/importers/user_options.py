@@ -9,7 +9,7 @@ from llm_hiring.errors import InputError
 from llm_hiring.files.sheets import name_key
 from llm_hiring.game.market import EQUAL
 from llm_hiring.importers.columns import JOINED, ROLES
-from llm_hiring.importers.spellings import fold, tidy
+from llm_hiring.importers.spellings import fold, loose_key, tidy
 from llm_hiring.study import grammar
 from llm_hiring.study.joblist import jobs_text
 
@@ -50,7 +50,7 @@ class Stated:
         sheet: str | None,
     ) -> "Stated":
         networks = {"": network} if isinstance(network, str) else network or {}
-        networks = {name_key(str(k)): _network(value) for k, value in networks.items()}
+        networks = {loose_key(str(k)): _network(value) for k, value in networks.items()}
         names = tuple(map(tidy, _items(labels or ())))
         if len(set(map(fold, names))) < len(names):
             raise InputError("--labels: a label is given twice.")

@@ -272,3 +272,19 @@ def test_a_players_team_is_not_taken_for_their_choice(tmp_path):
     refused(tmp_path, teams, "no player ever changes group")
     assert results(imported(tmp_path, teams, columns={"choice": "picked"})) == RESULTS
     assert results(imported(tmp_path, tidy().rename(columns={"choice": "group"}))) == RESULTS
+
+
+@pytest.mark.parametrize(
+    "labels", [("C", "C++", "C#"), ("कमल", "कमला", "कमली"), ("A-1", "A1", "B")]
+)
+def test_groups_that_differ_by_a_sign_keep_their_own_columns(tmp_path, labels):
+    rows = tidy().replace(dict(zip(("Red", "Green", "Blé"), labels, strict=True)))
+    amounts = dict(zip(labels, (50, 30, 20), strict=True))
+    rows = rows.assign(**{f"allocation_{label}": amount for label, amount in amounts.items()})
+    responses = imported(tmp_path, rows).responses
+    assert set(zip(responses["group"], responses["value"], strict=True)) == set(amounts.items())
+
+
+def test_conditions_that_differ_by_a_sign_keep_their_own_networks(tmp_path):
+    rows = tidy().replace({"social": "T+", "asocial": "T-"})
+    assert results(imported(tmp_path, rows, network={"t+": "social", "t-": "asocial"})) == RESULTS
