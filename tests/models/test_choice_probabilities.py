@@ -167,6 +167,9 @@ class TestProbe:
         assert (label["favourite"], label["mean"]) == ("Candidate2", pytest.approx(0.6 / 0.99))
         assert found["row_on_ties"]["mean"] == pytest.approx(0.25)
         assert "in 40 of them the server did not list every label" in said
+        viewed = Path("run/report.html").read_text()
+        assert '["Candidate2", 0.6' in viewed
+        assert '["Candidate4", null]' in viewed
 
     def test_a_large_unknown_share_is_not_taken_for_0(self, llmhire, server):
         server.respond = with_taste(lambda labels: [0.4, 0.2, 0.2, 0.2], top=1)

@@ -84,7 +84,10 @@ def _tastes(player: Player, name: str) -> list[Block]:
         if (one := found[key])["of"]
     ]
     shares = [Column(title, ".0%") for title in ("Mean", "Least", "Most")]
-    caption = f"The probability that it gave to each; with no taste, {player['chance']:.0%}"
+    caption = (
+        f"The probability that it gave to each; with no taste, {player['chance']:.0%}. A row or a "
+        "label is here the one with the highest mean"
+    )
     table = Table(name, caption, [Column("Where"), Column("Choice"), *shares], rows)
     gaps = (
         f"{found['tables']:,} of {player['tables']:,} tables have usable probabilities, and in "
