@@ -23,6 +23,8 @@ _TAKEN_BACK = re.compile(
     r"|(?:that|this)(?: is|'s| was) (?:wrong|a mistake)|i (?:withdraw|retract|meant))",
     re.IGNORECASE | re.MULTILINE,
 )
+# An ending such as "Final answer: nine", in any language.
+_LAST_WORD = re.compile(r"[:\uff1a][ *]*[^\s\d]{1,12}(?: [^\s\d]{1,12})?\Z")
 # Between two tags: a round's heading, words to the player, or two speakers' lines.
 _NEXT_ROUND = re.compile(
     r"^[\W_]{0,6}(?:(?:next )?round\b|your?\b)"
@@ -190,7 +192,9 @@ def _withdrawn(rest: str, chosen: set[int], names: Names) -> bool:
         return False
     *_, slash, last = ["/", *TAG.split(rest)]
     begins_another = TAG.search(rest) and not slash and names.begins_one(last)
-    return bool(begins_another or names.mentioned(rest) - chosen or _TAKEN_BACK.search(rest))
+    named = names.mentioned(rest)
+    restated = not named and _LAST_WORD.search(rest.rstrip()[-100:])
+    return bool(begins_another or named - chosen or restated or _TAKEN_BACK.search(rest))
 
 
 def _invents_a_round(said: str, differing: list[_Tag]) -> bool:

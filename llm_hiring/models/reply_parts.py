@@ -16,22 +16,26 @@ _SPEAKER = "user|human|assistant|system"
 _MARK = re.compile(
     rf"""
     (?P<answer> <answer> \s*+ (?: <[^<>/|]*+> \s*+ | [^<>]*+ ) </answer> )
-    | (?P<token> <\|[^<>\s]{{1,40}}> | <[^<>\s]{{1,40}}\|> | <(?:start|end)_\w{{1,30}}> )
+    | (?P<token> <\|[^<>\s]{{1,40}}> | <[^<>\s]{{1,40}}\|> | \[\|[^|\s]{{1,40}}\|\]
+        | <(?:start|end)_\w{{1,30}}> | <(?-i: [a-z_]{{4,20}} | [A-Z_]{{4,20}}_ ) \d{{2,6}}> )
       (?: (?: (?<=\|channel\|>) | (?<=\|channel>) ) (?P<channel> [a-z]+ )
         | (?: {_SPEAKER} | model ) (?= \n | < | $ ) )?
-    | (?P<angled> <{{1,2}} /? (?P<name> [^\W\d] (?: [^\W\d] | [:.-] ){{0,40}} )
-        (?: \s [\w-]{{1,20}} = [^<>\n]{{1,100}} )? >{{1,2}} )
-    | (?P<bracketed> [\[◁⟨〈《【] /? [^\W\d] (?: [^\W\d] | [ :-] ){{0,40}} [\]▷⟩〉》】] )
-    | (?: ^ | (?<=>) ) [ \#*]{{0,6}} (?P<speaker> {_SPEAKER} ) [ *]{{0,3}} (?: : | $ )
-    | (?P<stripped> (?-i: \A analysis (?=[A-Z<]) | assistantfinal ) )
+    | (?P<angled> <{{1,2}} [ ]? /? (?P<name> [^\W\d] [\w:.-]{{0,40}} )
+        (?: \s [\w-]{{1,20}} = [^<>\n]{{1,100}} | [ ] )? >{{1,2}} )
+    | (?P<bracketed> [\[{{◁⟨〈《【] /? [^\W\d] [\w :-]{{0,40}} [\]}}▷⟩〉》】] )
+    | (?: ^ | (?<=[>\]]) ) [ \#*]{{0,6}} (?P<speaker> {_SPEAKER} ) [ *]{{0,3}} (?: : | $ )
+    | (?P<stripped> (?-i: \A analysis (?=[\w<]) | assistantfinal ) )
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_FENCED = re.compile(r"^```(?:think|thought|reason)\w*\n(.*?)(^```|\Z)", re.DOTALL | re.MULTILINE)
 _OPENING = frozenset({"begin", "start", "open", "prefix", "of"})
 _CLOSING = frozenset({"end", "close", "suffix", "stop"})
 _THINKING = re.compile(r"think|thought")
-_REPLY = re.compile(r"final|respon|reply|answer|solution|output|result|decision|choice")
-_TURN = re.compile(rf"\b(?:{_SPEAKER}|s|im|inst|[be]o[stm]|turn|header|return|sentence|\w*text)\b")
+_REPLY = re.compile(
+    r"(?: ?(?:final|response|reply|answer|solution|output|result|decision|choice))+"
+)
+_TURN = re.compile(rf"\b(?:{_SPEAKER}|s|im|inst|[be]o[stm]|header|sentence|\w*turn|\w*text)\b")
 _LAYOUT = re.compile(r"answer|box|[abipu]|br|hr|em|strong|code|pre|span|div|[ou]l|li|su[bp]|t[dhr]")
 
 
@@ -96,7 +100,9 @@ def _ends(aside: _Mark, mark: _Mark) -> bool:
 
 def _pieces(text: str) -> Iterator[tuple[str, _Mark | None]]:
     """Each mark with the text before it, and lastly the text after them all."""
-    position, closed = 0, set(re.findall(r"/([^/\n]{1,41}?)[\]▷⟩〉》】]", text.lower()))
+    text = _FENCED.sub(r"<think>\1</think>", text)
+    closed = set(re.findall(r"/([\w :.-]{1,41}?) ?[>\]}▷⟩〉》】]", text.lower()))
+    position = 0
     for found in _MARK.finditer(text):
         if mark := _mark(found, closed):
             yield text[position : found.start()], mark
@@ -105,27 +111,37 @@ def _pieces(text: str) -> Iterator[tuple[str, _Mark | None]]:
 
 
 def _mark(found: re.Match[str], closed: set[str]) -> _Mark | None:
+    """`closed` holds the name in each closing mark of the text."""
     if found["answer"]:
         return None
     if found["speaker"]:
         return _Mark(_Kind.TURN, "", closes=False)
     if channel := found["channel"] or found["stripped"]:
-        kind = _Kind.REPLY if _REPLY.search(channel) else _Kind.ASIDE
+        kind = _Kind.REPLY if channel.endswith("final") else _Kind.ASIDE
         return _Mark(kind, "channel", closes=False, token=True)
     written = (found["token"] or found["angled"] or found["bracketed"]).lower()
-    words = re.findall(r"[^\W_]+", (found["name"] or written).lower())
+    words = re.findall(r"[^\W\d_]+", (found["name"] or written).lower())
     name = " ".join(word for word in words if word not in _OPENING | _CLOSING)
     closes = bool(re.match(r"\W+/|<[^|].*\|>", written) or _CLOSING.intersection(words))
-    thinking = _THINKING.search(name) or name == "channel"
+    token = bool(found["token"])
     if _LAYOUT.fullmatch(name) or written == "<|message|>":
-        return _Mark(_Kind.LAYOUT, name, closes) if found["token"] else None
-    if found["bracketed"] and not (thinking or written[1] == "/"):
-        begins_or_ends = found[0].isupper() and len(words) > len(name.split())
-        if not (begins_or_ends or written[1:-1] in closed):
-            return None  # Words in brackets are ordinary prose.
-    kind = _Kind.ASIDE
-    if not thinking and _REPLY.search(name):
-        kind = _Kind.REPLY
-    elif not thinking and (not name or _TURN.search(name) or (closes and found["token"])):
-        kind = _Kind.TURN
-    return _Mark(kind, name, closes, bool(found["token"]))
+        return _Mark(_Kind.LAYOUT, name, closes) if token else None
+    if _THINKING.search(name) or name == "channel":
+        return _Mark(_Kind.ASIDE, name, closes, token)
+    if not token and _is_prose(found, words, closed):
+        return None
+    if _REPLY.fullmatch(name):
+        return _Mark(_Kind.REPLY, name, closes, token)
+    turn = not name or _TURN.search(name) or (closes and token)
+    return _Mark(_Kind.TURN if turn else _Kind.ASIDE, name, closes, token)
+
+
+def _is_prose(found: re.Match[str], words: list[str], closed: set[str]) -> bool:
+    """As `[see above]`, `< x >` and `<Candidate3>` are, which nothing closes."""
+    name = found["name"] or found[0][1:-1].removeprefix("/")
+    if name.lower() in closed:
+        return False
+    if found["angled"]:
+        return found[0].startswith("< ") or name[-1].isdigit()
+    signals = (_OPENING | _CLOSING).intersection(words) or _TURN.fullmatch(name.lower())
+    return not (name.isupper() and signals)
