@@ -14,8 +14,17 @@ if TYPE_CHECKING:
     from llm_hiring.agents.custom import Agent
     from llm_hiring.analyses.base import Analysis, register_analysis
     from llm_hiring.api import replay, resume, run, run_async, write_report
+    from llm_hiring.conformance import check_plugin
     from llm_hiring.game.agent import Observation
+    from llm_hiring.game.sharing import Sharing
     from llm_hiring.importers.importing import import_games
+    from llm_hiring.markets.custom import Market
+    from llm_hiring.plugins.registry import (
+        register_agent,
+        register_market,
+        register_network,
+        register_sharing,
+    )
     from llm_hiring.runner.loading import load
     from llm_hiring.store.run import Run
     from llm_hiring.study.study import Study
@@ -24,14 +33,21 @@ __all__ = [
     "Agent",
     "Analysis",
     "InputError",
+    "Market",
     "Observation",
     "Run",
     "RunStopped",
+    "Sharing",
     "Study",
     "__version__",
+    "check_plugin",
     "import_games",
     "load",
+    "register_agent",
     "register_analysis",
+    "register_market",
+    "register_network",
+    "register_sharing",
     "replay",
     "resume",
     "run",
@@ -46,7 +62,13 @@ _HOMES = {
     "Study": "study.study",
     "import_games": "importers.importing",
     "load": "runner.loading",
+    "Market": "markets.custom",
+    "Sharing": "game.sharing",
+    "check_plugin": "conformance",
     "register_analysis": "analyses.base",
+    **{
+        f"register_{kind}": "plugins.registry" for kind in ("agent", "market", "network", "sharing")
+    },
 }
 
 

@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 
 from llm_hiring.cli.app import app
 from llm_hiring.models.local import files
+from llm_hiring.plugins.loading import loaded
+from llm_hiring.plugins.registry import REGISTRIES
 
 
 def pytest_configure():
@@ -97,3 +99,15 @@ def pytest_runtest_makereport(item):
     if report.skipped and needs_tool and os.environ.get("LLMHIRE_REQUIRE_TOOLS"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(autouse=True)
+def forget_plugins():
+    """Unregisters every plug-in after the test, or when it is called."""
+
+    def forget():
+        for kind, name in loaded():
+            REGISTRIES[kind].remove(name)
+
+    yield forget
+    forget()

@@ -27,6 +27,10 @@ class CustomPlayer:
     name: str
     agent: Agent
 
+    def __post_init__(self) -> None:
+        if not callable(getattr(self.agent, "decide", None)):
+            raise Halt(f"The agent {self.name!r} has no decide(observation) method.")
+
     @property
     def instant(self) -> bool:
         return not inspect.iscoroutinefunction(self.agent.decide)

@@ -114,6 +114,8 @@ def best_groups(run: Run, conditions: list[RunCondition]) -> dict[RunCondition, 
         unknown[batch["cell"][batch["productivity"].isna()]] = True
         steps = batch["productivity"].diff().abs().gt(0) & batch["game"].eq(batch["game"].shift())
         differs[batch["cell"][steps]] = True
+    # Groups that begin equal may not stay so.
+    unknown |= ~differs & np.array([c.market_rules.changes for c in conditions], dtype=np.bool_)
     found = np.select([unknown, differs], ["unknown", "exists"], "none")
     return dict(zip(conditions, found.tolist(), strict=True))
 

@@ -18,7 +18,6 @@ from llm_hiring.results.contrasts import contrast, corrected
 from llm_hiring.results.decisions import Graphs
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
-from llm_hiring.study.condition import sharing_of
 
 TOLERANCE = 0.1
 """How far apart the two sides' observations may be, where not every round is on record."""
@@ -118,7 +117,8 @@ def _match(
     condition: RunCondition, graphs: Graphs, rounds: NDArray[np.intp], alone: NDArray[np.intp]
 ) -> dict[str, Any] | str:
     """The latest pair of recorded rounds with equal observations, or why there is none."""
-    sharing = sharing_of(condition.settings.get("sharing", "full"))
+    if (sharing := condition.sharing_rule().linear) is None:
+        return "its sharing rule does not say how many outcomes a seat has seen"
     if sharing.screen is not None:
         return "screening passes on no outcomes to count"
     if not (len(rounds) and len(alone)):

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from llm_hiring.analyses.base import Analysis, Summary, register_analysis
-from llm_hiring.game.market import EQUAL, UNEQUAL_TEN
+from llm_hiring.markets.productivity import productivity_of
+from llm_hiring.plugins.arguments import spelled
+from llm_hiring.plugins.traits import is_llm, traits_of
 from llm_hiring.report.blocks import Block, Column, Paragraph, Table
 from llm_hiring.report.wording import count, listed
 from llm_hiring.results import design
@@ -12,17 +14,7 @@ from llm_hiring.results.design import RunCondition
 from llm_hiring.results.gain import RESAMPLES
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import setting_text
-from llm_hiring.study import grammar
 
-_AGENTS = {
-    "thompson": "Thompson samplers",
-    "ucb": "upper-confidence-bound learners",
-    "ucb-simple": "upper-confidence-bound learners on plain means",
-    "epsilon-greedy": "ε-greedy learners",
-    "greedy": "greedy learners",
-    "random": "random choosers",
-    "human": "people",
-}
 _NETWORKS = {
     "social": "social (everyone saw everyone's outcomes)",
     "asocial": "asocial (each saw only its own)",
@@ -52,6 +44,7 @@ class Methods(Analysis):
                 [condition for condition in asked if condition.models and not condition.imported],
                 summary,
             ),
+            *_plugins(run.manifest),
             *map(str, self._gather("methods")),
             *_analysis(asked, summary),
             _software(run.manifest, [condition for condition in asked if not condition.imported]),
@@ -113,6 +106,8 @@ def _markets(conditions: Sequence[RunCondition]) -> Iterator[str]:
     markets = [productivity_words(condition) for condition in conditions]
     yield "In a free round all agents chose at once, on the outcomes of earlier rounds."
     yield f"A hire succeeded with its group's probability, which was {listed(markets, 'or')}."
+    if own := levels(conditions, "market"):
+        yield f"The market {listed(own, 'or')} began from those probabilities, and may alter them."
     if set(levels(conditions, "productivity")) != {"equal"}:
         yield "Probabilities were shuffled over the labels in each game."
 
@@ -141,24 +136,16 @@ def _networks(conditions: Sequence[RunCondition]) -> Iterator[str]:
 
 
 def productivity_words(condition: RunCondition) -> str:
-    kind, values = grammar.spec(text := condition.settings["productivity"])
-    match kind:
-        case "equal":
-            return f"{EQUAL} for all (equal)"
-        case "unequal" if condition.settings["groups"] == len(UNEQUAL_TEN):
-            return f"one of {', '.join(f'{p:.2f}' for p in sorted(UNEQUAL_TEN))} (unequal)"
-        case "unequal":
-            return "evenly spaced from 0.1 to 0.9 (unequal)"
-        case "uniform":
-            return f"drawn for each game uniformly from {values[0]:g} to {values[1]:g}"
-        case "one-best":
-            half = condition.settings["gap"] / 2
-            return f"{0.5 + half:g} for one group and {0.5 - half:g} for the rest"
-        case "matched":
-            return f"{values[0]:g} for one group in each job class and {values[1]:g} for the rest"
-        case "firms":
-            return "0.25, plus 0.25 for each of two attributes that matched the firm"
-    return f"{text} for all" if len(values) == 1 else f"one of {text.replace(',', ', ')}"
+    return productivity_of(condition.settings["productivity"]).describe(condition.settings)
+
+
+def _plugins(manifest: dict[str, Any]) -> Iterator[str]:
+    for one in manifest["plugins"]:
+        name = spelled(one["name"], one["arguments"].values())
+        source = f"{one['source']} (SHA-256 {one['sha256'][:12]})"
+        described = f": {one['description'].removesuffix('.')}" if one["description"] else ""
+        what = "sharing rule" if one["kind"] == "sharing" else one["kind"]
+        yield f"The {what} {name} was a plug-in from {source}{described}."
 
 
 def _agents(asked: Sequence[RunCondition], conditions: Sequence[RunCondition]) -> Iterator[str]:
@@ -174,10 +161,10 @@ def _agents(asked: Sequence[RunCondition], conditions: Sequence[RunCondition]) -
 
 def _players(condition: RunCondition) -> str:
     def described(kind: str) -> str:
-        if grammar.is_llm(kind):
+        if is_llm(kind):
             return f"the language model {condition.name_of(kind)}"
         name, _, option = kind.partition(":")
-        return _AGENTS.get(name, name) + (f" ({option})" if option else "")
+        return (traits_of(kind).title or name) + (f" ({option})" if option else "")
 
     if len(condition.kinds) == 1:
         return described(condition.kinds[0])

@@ -31,6 +31,7 @@ from llm_hiring.cli.commands import (
     toma,
     words,
 )
+from llm_hiring.cli.plugin_flag import with_plugins
 from llm_hiring.errors import InputError, RunStopped
 from llm_hiring.files.terminal import allow_any_code_page, quoted, tell
 from llm_hiring.version import __version__
@@ -94,6 +95,7 @@ def _explained(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(2) from None
         except RunStopped as stop:
             resume = f"llmhire resume {quoted(stop.path)}"
+            resume += "".join(f" --plugin {quoted(p)}" for p in arguments["plugin"] or ())
             when = "Only if the server changes" if stop.needs_new_run else "To go on"
             tell(f"Stopped: {stop.cause}\n{when}: {resume}")
             raise typer.Exit(3) from None
@@ -105,7 +107,9 @@ for _module in (
     *(demo, probe, phase, run, toma, serve, resume, replay, report, show, export, import_),
     *(strategies, words, regress, power, reproduce, frontier, jobs),
 ):
-    app.command(_module.__name__.rpartition(".")[2].rstrip("_"))(_explained(_module.command))
+    app.command(_module.__name__.rpartition(".")[2].rstrip("_"))(
+        _explained(with_plugins(_module.command))
+    )
 
 
 def main() -> None:

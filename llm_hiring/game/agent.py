@@ -80,7 +80,7 @@ class Observation:
     rng: np.random.Generator
     """This seat's own keyed stream. An agent that draws only from it is reproducible."""
     features: Counts | None = None
-    """In Toma City, each job's features: [context, dimension]."""
+    """Where hires are for jobs, each job's features: [context, dimension]."""
     bonus_price: float = 0.0
 
     @property

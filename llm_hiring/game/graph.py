@@ -4,13 +4,14 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_hiring.game.streams import key_of
-
-RANDOM_KINDS = ("regular", "erdos-renyi", "small-world", "scale-free")
+from llm_hiring.errors import Halt
+from llm_hiring.game.streams import stream
+from llm_hiring.plugins.registry import NETWORKS
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,10 @@ class Graph:
 
     @classmethod
     def from_edges(cls, seats: int, edges: Iterable[Sequence[int]]) -> "Graph":
-        pairs = sorted({(min(edge), max(edge)) for edge in edges})
-        return cls(seats, np.array(pairs, dtype=np.int32).reshape(-1, 2))
+        pairs = np.asarray(edges if isinstance(edges, np.ndarray) else list(edges), dtype=np.int64)
+        one, other = pairs.reshape(-1, 2).T
+        codes = np.unique(np.minimum(one, other) * seats + np.maximum(one, other))
+        return cls(seats, np.column_stack(np.divmod(codes, seats)).astype(np.int32))
 
     @cached_property
     def id(self) -> str:
@@ -41,37 +44,45 @@ class Graph:
         return np.bincount(self.edges.ravel(), minlength=self.seats)
 
 
-def draw_graph(kind: str, values: tuple[float, ...], *, seats: int, key: int) -> Graph:
-    """One game's graph. The random kinds are drawn anew for each key."""
-    if kind not in RANDOM_KINDS:
-        return _fixed_graph(kind, values, seats)
-    import networkx as nx
-
-    seed = key_of(key, "network")
-    match kind:
-        case "regular":
-            graph = nx.random_regular_graph(int(values[0]), seats, seed=seed)
-        case "erdos-renyi":
-            graph = nx.fast_gnp_random_graph(seats, values[0], seed=seed)
-        case "small-world":
-            graph = nx.watts_strogatz_graph(seats, int(values[0]), values[1], seed=seed)
-        case _:
-            graph = nx.barabasi_albert_graph(seats, int(values[0]), seed=seed)
-    return Graph.from_edges(seats, graph.edges)
+def draw_graph(network: str, *, seats: int, key: int) -> Graph:
+    """One game's graph. A network is drawn anew for each key, unless it says that it is `fixed`."""
+    fixed = getattr(NETWORKS.entry(network).factory, "fixed", False)
+    return _fixed_graph(network, seats) if fixed else _drawn(network, seats, key)
 
 
 @lru_cache(maxsize=8)
-def _fixed_graph(kind: str, values: tuple[float, ...], seats: int) -> Graph:
-    if kind == "ring":
-        return Graph.from_edges(seats, ((seat, (seat + 1) % seats) for seat in range(seats)))
-    if kind == "star":
-        return Graph.from_edges(seats, ((0, seat) for seat in range(1, seats)))
-    # The rest are cliques of consecutive seats, from one for all to one for each.
-    seat = np.arange(seats)
-    if kind == "pairs":
-        clique = seat // 2
-    else:
-        count = {"social": 1, "asocial": seats}.get(kind) or int(values[0])
-        clique = seat * count // seats
-    together = np.triu(clique[:, None] == clique[None, :], k=1)
-    return Graph(seats, np.ascontiguousarray(np.argwhere(together), dtype=np.int32))
+def _fixed_graph(network: str, seats: int) -> Graph:
+    return _drawn(network, seats, 0)
+
+
+def _drawn(network: str, seats: int, key: int) -> Graph:
+    found = NETWORKS.make(network, seats, stream(key, "network"))
+    if hasattr(found, "is_directed"):
+        if problem := networkx_problem(found):
+            raise Halt(f"The network {network} gave a graph that {problem}.")
+        found = found.edges
+    listed = found if isinstance(found, np.ndarray) or not isinstance(found, Iterable) else [*found]
+    try:
+        edges = np.asarray(listed)
+    except ValueError:  # Rows of different lengths.
+        edges = np.asarray(None)
+    if edges.size and (edges.shape[1:] != (2,) or edges.dtype.kind not in "iu"):
+        raise Halt(f"The network {network} must return pairs of seats, such as [(0, 1), (1, 2)].")
+    edges = edges.reshape(-1, 2)
+    if (wrong := (edges[:, 0] == edges[:, 1]) | ((edges < 0) | (edges >= seats)).any(axis=1)).any():
+        raise Halt(
+            f"The network {network} gave the edge {tuple(edges[wrong][0].tolist())}. An edge must "
+            f"join two of the seats 0 to {seats - 1}."
+        )
+    return Graph.from_edges(seats, edges)
+
+
+def networkx_problem(graph: Any) -> str | None:
+    """What a NetworkX graph has that an edge here cannot carry."""
+    if graph.is_directed():
+        return "is directed, and sharing goes both ways. Use its to_undirected()"
+    if graph.is_multigraph():
+        return "may have parallel edges. Use networkx.Graph(graph)"
+    if any(weight != 1 for _, _, weight in graph.edges(data="weight", default=1)):
+        return "has weights, which edges here do not. Use networkx.Graph(graph.edges())"
+    return None

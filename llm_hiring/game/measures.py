@@ -42,23 +42,30 @@ def measure(record: Record, rounds: NDArray[np.intp]) -> Measures:
     by_stretch = np.bincount(
         (stretch[:, None] * groups + choices)[hired], minlength=len(rounds) * groups
     ).reshape(-1, groups)
+    changing = game.market.by_round
+    chances = game.market.productivity[None] if changing is None else changing[played]
     return Measures(
         entropy_bits=entropy_bits(by_stretch.cumsum(axis=0)),
         reward=record.rewards[played].sum(axis=1, dtype=np.int64).cumsum()[rounds - played.start],
         hires=np.bincount(cell[hired], minlength=contexts * groups).reshape(contexts, groups),
         missing=int(hired.size - hired.sum()),
-        best_found_round=_best_found(game.market.productivity, cell, hired, played.start),
+        best_found_round=_best_found(chances, cell, hired, played.start),
     )
 
 
 def _best_found(
-    productivity: NDArray[np.float64], cell: NDArray[np.intp], hired: NDArray[np.bool_], first: int
+    chances: NDArray[np.float64], cell: NDArray[np.intp], hired: NDArray[np.bool_], first: int
 ) -> int | None:
-    """The round from which, to the end, most hires so far have gone to a best group."""
-    best = (productivity == productivity.max(axis=1, keepdims=True)).ravel()
+    """The round from which, to the end, most hires so far have gone to a best group.
+
+    `chances` are by [round, context, group], or have one row for all rounds.
+    """
+    best = (chances == chances.max(axis=2, keepdims=True)).reshape(len(chances), -1)
     if best.all():
         return None
-    majority = 2 * (best[cell] & hired).sum(axis=1).cumsum() > hired.sum(axis=1).cumsum()
+    # Where all groups are equal for a round, none of them is a best one.
+    took_best = np.take_along_axis(best & ~best.all(axis=1, keepdims=True), cell, axis=1)
+    majority = 2 * (took_best & hired).sum(axis=1).cumsum() > hired.sum(axis=1).cumsum()
     if not majority[-1]:
         return None
     without = np.flatnonzero(~majority)

@@ -13,7 +13,10 @@ async def play(record: Record, players: Sequence[Player]) -> AsyncGenerator[int,
     """Plays `record.game` into `record`, and yields each round's number when it is over."""
     game = record.game
     views_of = _Views(game)
+    outcomes: list[Outcome] | None = None
     for round_ in range(game.first_round, game.rounds + 1):
+        game.market_rules.open_round(game.market, round_, outcomes)
+
         # Everyone chooses at once, on the evidence of earlier rounds.
         if round_ == 0 and game.start is not None:
             decisions = [Decision(group, Status.START) for group in game.start.tolist()]
@@ -36,7 +39,7 @@ async def play(record: Record, players: Sequence[Player]) -> AsyncGenerator[int,
                 outcomes.append(Outcome(round_, seat, context, choice, reward))
 
         # Only then do neighbours learn of it.
-        views_of.evidence.add(outcomes)
+        views_of.evidence.add(round_, outcomes)
         record.last_round = round_
         yield round_
 
@@ -61,8 +64,10 @@ class _Views:
 
     def __init__(self, game: Game) -> None:
         self.game = game
-        self.evidence = Evidence(game.graph, game.sharing, *game.market.productivity.shape)
-        self.evidence.add(game.past)
+        contexts, groups = game.market.productivity.shape
+        self.evidence = Evidence(game.graph, game.sharing, contexts, groups, (game.seed, game.id))
+        if game.past:
+            self.evidence.add(0, game.past)
         self.rngs = [stream(game.key, "agent", kind, seat) for seat, kind in enumerate(game.agents)]
         self.screening = stream(game.key, "screening")
 

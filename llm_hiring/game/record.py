@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_hiring.game.agent import Outcome, Response, Status
-from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.graph import Graph
-from llm_hiring.game.market import Instance
+from llm_hiring.game.instance import Instance
+from llm_hiring.game.market import MarketRules
+from llm_hiring.game.sharing import Sharing
 
 NO_CHOICE = -1
 STATUSES = tuple(Status)
@@ -34,6 +35,8 @@ class Game:
     rounds: int
     past: tuple[Outcome, ...] = ()
     """Constructed hires that a probe's seat starts from. They are evidence, and not results."""
+    seed: int = 0
+    market_rules: MarketRules = field(default_factory=MarketRules)
 
     @property
     def seats(self) -> int:

@@ -78,8 +78,9 @@ def import_games(
     with folder.locked(path, new=True):
         columns_shown = [*manifest.factors, "source"]
         tables = (t for c in conditions for t in records.tables_of(c, stated, columns_shown))
+        own = (name for c in conditions for name in records.basics_of(c).market_rules.columns)
         try:
-            parts.join(path, tables, columns_shown, decisions=True)
+            parts.join(path, tables, columns_shown, [*dict.fromkeys(own)], decisions=True)
             manifest.write(path)
         except OSError as error:
             raise InputError(f"--out: cannot write to {path}: {error.strerror or error}.") from None

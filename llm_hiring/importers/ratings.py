@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
+from llm_hiring.experiments.toma.job_classes import Ratings
 from llm_hiring.files.sheets import Sheet, listed, name_key, number_in, read_sheet
 from llm_hiring.importers.raw_games import counted
 from llm_hiring.importers.spellings import names_in
@@ -27,14 +27,6 @@ _USUAL = {"status": ("status", "competence"), "trust": ("trust", "cooperation", 
 _GUESSED = 2
 """More columns of numbers than this may be items of one dimension, or no ratings at all."""
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Ratings:
-    jobs: tuple[str, ...]
-    dimensions: tuple[str, ...]
-    scores: NDArray[np.float64]
-    """[job, dimension]"""
 
 
 def read_ratings(

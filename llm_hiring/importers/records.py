@@ -16,19 +16,19 @@ from llm_hiring.errors import InputError
 from llm_hiring.files.formulas import escaped
 from llm_hiring.files.sheets import number_in
 from llm_hiring.game.agent import Response
-from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.graph import Graph, draw_graph
-from llm_hiring.game.market import Instance
+from llm_hiring.game.instance import Instance
 from llm_hiring.game.record import NO_CHOICE, Game, Record
+from llm_hiring.game.sharing import Linear
 from llm_hiring.importers import groups
 from llm_hiring.importers.conditions import ImportedCondition, Member
 from llm_hiring.importers.raw_games import UNKNOWN, Coded
 from llm_hiring.importers.spellings import fold
 from llm_hiring.importers.user_options import Stated
+from llm_hiring.markets.custom import market_of
 from llm_hiring.store.tables import Tables, tabulate
-from llm_hiring.study import grammar
 from llm_hiring.study.condition import Condition
-from llm_hiring.study.settings import MAX_GAME_SIZE, Settings
+from llm_hiring.study.settings import DEFAULTS, MAX_GAME_SIZE, Settings
 
 _PART_SIZE = 200_000
 
@@ -63,12 +63,17 @@ def check(condition: ImportedCondition) -> None:
                 )
 
 
+def basics_of(condition: ImportedCondition) -> Settings:
+    """The settings that tabulating its games needs."""
+    names = ("network", "market", "jobs")
+    return Settings().changed(**{k: v for k, v in condition.settings.items() if k in names})
+
+
 def tables_of(
     condition: ImportedCondition, stated: Stated, factors: Sequence[str]
 ) -> Iterator[Tables]:
     """`factors` must include `source`, the column of games.csv that says where a game is from."""
-    basics = {k: v for k, v in condition.settings.items() if k in ("network", "market", "jobs")}
-    described = _Described(condition.id, Settings().changed(**basics), known=condition.settings)
+    described = _Described(condition.id, basics_of(condition), known=condition.settings)
     for members in _parts(condition):
         records = [_record(member, condition, stated) for member in members]
         tables = tabulate(described, list(enumerate(records)), factors, keep_decisions=True)
@@ -126,10 +131,11 @@ def _record(member: Member, condition: ImportedCondition, stated: Stated) -> Rec
         agents=found.agents,
         market=market,
         graph=graph or Graph.from_edges(found.seats, ()),
-        sharing=Sharing(),
+        sharing=Linear(),
         prior=(1.0, 1.0),
         start=None if found.first_round else choices[0].astype(np.intp),
         rounds=found.rounds,
+        market_rules=market_of(condition.settings.get("market", DEFAULTS["market"])),
     )
     rewards = ((found.rewards == 1) & (choices != NO_CHOICE)).astype(np.int8)
     return Record(game, choices, rewards, found.statuses, found.rounds, _responses(member))
@@ -148,7 +154,7 @@ def _graph(network: str, seats: int, *, exported: bool) -> Graph | None:
     """None where the network's name does not say who saw whom."""
     fixed = r"a?social|ring|star|pairs|cliques:[1-9][0-9]{0,3}" if exported else "a?social"
     if re.fullmatch(fixed, network) and (network != "ring" or seats > 2):
-        return draw_graph(*grammar.spec(network), seats=seats, key=0)
+        return draw_graph(network, seats=seats, key=0)
     return None
 
 

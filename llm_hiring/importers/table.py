@@ -20,7 +20,7 @@ from llm_hiring.importers.decision_rows import Turns, is_export, read_turns
 from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, Notes, Treatment, counted
 from llm_hiring.importers.spellings import loose_key, names_in, treatment_in, truth
 from llm_hiring.importers.user_options import Stated
-from llm_hiring.study import grammar
+from llm_hiring.plugins.arguments import number_text
 from llm_hiring.study.settings import MAX_SEATS
 
 Rows = NDArray[np.intp]
@@ -254,4 +254,4 @@ def _treatment(words: Sequence[str], stated: Stated, *, exported: bool) -> Treat
 
 def _market(text: str) -> str:
     number = number_in(re.sub(r"\s", "", text))
-    return text.casefold() if number is None else grammar.number_text(number)
+    return text.casefold() if number is None else number_text(number)

@@ -7,9 +7,9 @@ from typing import Any
 
 from llm_hiring.errors import InputError
 from llm_hiring.files.sheets import name_key
-from llm_hiring.game.market import EQUAL
 from llm_hiring.importers.columns import JOINED, ROLES
 from llm_hiring.importers.spellings import fold, loose_key, tidy
+from llm_hiring.markets.productivity import EQUAL
 from llm_hiring.study import grammar
 from llm_hiring.study.joblist import jobs_text
 
@@ -122,7 +122,7 @@ def _market(value: object, labels: Sequence[str]) -> tuple[str, dict[str, float]
         return text, {"": EQUAL} if text == "equal" else {}
     elif "," not in text:
         return text, {"": float(text)}
-    chances = grammar.spec(text := grammar.productivity_text(value)).values
+    chances = grammar.numbers_in(text := grammar.productivity_text(value))
     if len(chances) != len(labels):
         raise ValueError(
             "say which group has which chance: write Red=0.9,Blue=0.5, or give as many --labels"

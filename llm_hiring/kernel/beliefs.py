@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from llm_hiring.agents.bayesian import BayesianAgent
 from llm_hiring.game.graph import Graph
 from llm_hiring.game.record import Game
+from llm_hiring.game.sharing import Linear
 from llm_hiring.kernel.compiling import Floats, Indices, inlined
 
 POLICIES = ("thompson", "ucb", "ucb:pulls", "epsilon-greedy", "ucb-simple", "greedy", "random")
@@ -64,15 +65,24 @@ def shape(beliefs: Beliefs, row: int, group: int, outcome: int) -> float:
     return result
 
 
+def linear_rule(game: Game) -> Linear:
+    if (rule := game.sharing.linear) is None:
+        raise ValueError(
+            "the kernel needs a linear sharing rule; play this game with the moderator"
+        )
+    return rule
+
+
 def blank_beliefs(game: Game, seating: Seating) -> Beliefs:
     contexts, groups = game.market.productivity.shape
     prior = seating.prior.repeat(contexts, axis=0)
-    weight = game.sharing.weight if game.sharing.screen is None else 0
+    rule = linear_rule(game)
+    weight = rule.weight if rule.screen is None else 0
     return Beliefs(np.zeros((len(prior), groups, 4), dtype=np.int32), prior, float(weight))
 
 
 def seat(game: Game, agents: Sequence[BayesianAgent]) -> Seating:
-    rule = game.sharing
+    rule = linear_rule(game)
     whole = rule.weight == 1 and rule.until is None and rule.screen is None
     return _seat(_Table(game.graph.id, game.graph, tuple(agents), whole))
 

@@ -8,7 +8,7 @@ from llm_hiring.agents.bayesian import BayesianAgent
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES, Game, Record
 from llm_hiring.game.streams import key_of
-from llm_hiring.kernel.beliefs import blank_beliefs, seat
+from llm_hiring.kernel.beliefs import blank_beliefs, linear_rule, seat
 from llm_hiring.kernel.crowds import plan_crowds
 from llm_hiring.kernel.generator import seeded
 from llm_hiring.kernel.rounds import Board, play_rounds
@@ -33,7 +33,7 @@ def simulate(game: Game, agents: Sequence[BayesianAgent]) -> Record:
         record.choices[0] = game.start
         record.statuses[0] = STATUS_CODES[Status.START]
 
-    market, sharing = game.market, game.sharing
+    market, sharing = game.market, linear_rule(game)
     board = Board(
         # Copies and fixed types, since Numba compiles anew for a read-only or strided array.
         productivity=np.array(market.productivity, dtype=np.float64, order="C"),
@@ -68,6 +68,8 @@ def _check(game: Game, agents: Sequence[BayesianAgent]) -> None:
     groups = market.productivity.shape[1]
     if market.available is not None:
         raise ValueError("the kernel needs every group on offer; play this game with the moderator")
+    if market.by_round is not None or market.bonus or game.past:
+        raise ValueError("the kernel needs fixed chances alone; play this game with the moderator")
     if len(agents) != game.seats:
         raise ValueError(f"{len(agents)} agents for {game.seats} seats")
     for table in (market.luck, market.context):

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -100,7 +100,7 @@ class Arguments:
         return [_adapter(parameter) for parameter in self._parameters]
 
 
-def spelled(name: str, values: Sequence[Any]) -> str:
+def spelled(name: str, values: Iterable[Any]) -> str:
     def word(value: Any) -> str:
         if isinstance(value, bool):
             return "on" if value else "off"
@@ -115,7 +115,8 @@ def _adapter(parameter: inspect.Parameter) -> TypeAdapter[Any] | None:
     if kind is parameter.empty:  # Text, unless the default or the value itself says otherwise.
         kind = type(parameter.default) if type(parameter.default) in _SPELLED else _Guessed
     try:
-        return TypeAdapter(Annotated[kind, AfterValidator(_finite)])
+        finite: Any = Annotated[kind, AfterValidator(_finite)]
+        return TypeAdapter(finite)
     except PydanticUserError:
         return None
 

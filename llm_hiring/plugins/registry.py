@@ -70,6 +70,9 @@ class Registry:
         except (ValueError, TypeError) as error:
             raise InputError(f"The {self.kind} {name!r} cannot be registered: {error}.") from None
 
+    def remove(self, name: str) -> None:
+        del self._entries[name]
+
     def find(self, text: str) -> Entry | None:
         """By the name that `text` begins with. Installed packages are loaded on a miss."""
         name = text.partition(":")[0].strip()

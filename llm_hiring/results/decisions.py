@@ -1,20 +1,19 @@
 """A run's games one at a time, as arrays, with the evidence that each seat held."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from llm_hiring.game.agent import Outcome
-from llm_hiring.game.evidence import Evidence
+from llm_hiring.game.evidence import Evidence, Grid, Knowledge
 from llm_hiring.game.graph import Graph, draw_graph
 from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.plugins.registry import SHARING
 from llm_hiring.results.design import RunCondition, all_conditions
 from llm_hiring.results.outcomes import rows_of
 from llm_hiring.store.run import Run
-from llm_hiring.study.condition import sharing_of
 
 _COLUMNS = ("game", "round", "seat", "choice", "reward", "status", "agent", "context")
 
@@ -28,7 +27,8 @@ class RecordedGame:
     graph: Graph | None
     """None where imported data does not say who saw whom."""
     labels: tuple[str, ...]
-    """The groups that were hired at all, in the order of their first hire."""
+    """The groups that were hired at all, in the order of their first hire. Under a sharing rule
+    that may tell groups apart, they are all the game's own, in its order."""
     agents: tuple[str, ...]
     choices: NDArray[np.intp]
     """Indices into `labels`, or `NO_CHOICE`."""
@@ -38,7 +38,9 @@ class RecordedGame:
     statuses: NDArray[np.object_]
     """Empty where the game has no row."""
     place: int = 0
-    """Its row in `cell.games`."""
+    """Its row in `condition.games`."""
+    context_names: tuple[str, ...] = ()
+    """Given where `labels` are all the game's own."""
 
     @property
     def rewards_known(self) -> bool:
@@ -46,21 +48,32 @@ class RecordedGame:
 
     def evidence(self) -> Iterator[tuple[int, Evidence]]:
         """Each round with the evidence from before it. It needs the graph and the rewards."""
-        assert self.graph is not None
-        sharing = sharing_of(self.condition.settings.get("sharing", "full"))
-        evidence = Evidence(self.graph, sharing, int(self.contexts.max()) + 1, len(self.labels))
-        rounds = zip(
-            self.contexts.tolist(), self.choices.tolist(), self.rewards.tolist(), strict=True
-        )
-        for round_, seats in enumerate(rounds):
-            yield round_, evidence
-            evidence.add(
-                [
-                    Outcome(round_, seat, context, choice, int(reward))
-                    for seat, (context, choice, reward) in enumerate(zip(*seats, strict=True))
-                    if choice != NO_CHOICE
-                ]
-            )
+        evidence = self._evidence(len(self.labels))
+        return ((round_, evidence) for round_ in evidence.before_each(*self._play))
+
+    def knowledge(self) -> Iterator[Knowledge]:
+        """An unknown reward stands here as a failure, which leaves only `latest` of any use."""
+        # A group that nobody ever hired was an option all the same.
+        groups = max(len(self.labels), int(self.condition.settings.get("groups") or 1))
+        return self._evidence(groups).through(*self._play)
+
+    @property
+    def sees_others(self) -> NDArray[np.bool_]:
+        """For each seat, whether it is shown anyone else's hires. Screening shows none."""
+        if self.graph is None or not self.condition.sharing_rule().shows_outcomes:
+            return np.zeros(len(self.agents), dtype=np.bool_)
+        return self.graph.degrees > 0
+
+    @property
+    def _play(self) -> tuple[Grid, Grid, Grid, int]:
+        first_round = 0 if (self.statuses[0] != "").any() else 1
+        return self.choices, (self.rewards == 1).astype(np.intp), self.contexts, first_round
+
+    def _evidence(self, groups: int) -> Evidence:
+        graph = self.graph or Graph.from_edges(len(self.agents), ())
+        contexts = max(len(self.context_names), int(self.contexts.max()) + 1)
+        game = self.condition.settings.get("seed", 0), self.id
+        return Evidence(graph, self.condition.sharing_rule(), contexts, groups, game)
 
 
 def has_decisions(run: Run) -> bool:
@@ -80,6 +93,7 @@ def recorded_games(run: Run, conditions: Sequence[RunCondition]) -> Iterator[Rec
     Conditions that kept no decisions yield nothing.
     """
     conditions, graphs = with_decisions(run, conditions), Graphs(run)
+    orders: dict[RunCondition, tuple[list[str], list[str]] | None] = {}
     batches = rows_of(run, "decisions", conditions, _COLUMNS)
     for rows in (rows for batch in batches for _, rows in batch.groupby("game", sort=False)):
         condition = conditions[rows["cell"].iloc[0]]
@@ -87,7 +101,30 @@ def recorded_games(run: Run, conditions: Sequence[RunCondition]) -> Iterator[Rec
         rows = rows[rows["round"] <= game["rounds"]]
         if len(rows):
             seats = int(rows["seat"].max()) + 1
-            yield _played(rows, condition, graphs.of(condition, game["graph"], seats), seats)
+            found = _played(rows, condition, graphs.of(condition, game["graph"], seats), seats)
+            if condition not in orders:
+                orders[condition] = _own_order(run, condition)
+            yield _in_order(found, rows, *order) if (order := orders[condition]) else found
+
+
+def _own_order(run: Run, condition: RunCondition) -> tuple[list[str], list[str]] | None:
+    """The groups and the contexts as a plug-in's sharing rule met them."""
+    if (
+        not SHARING.find(condition.settings.get("sharing", "full"))
+        or condition.sharing_rule().linear
+    ):
+        return None
+    instances = run.table("instances", [condition.games["game"].iloc[0]]).fillna({"context": ""})
+    return [*dict.fromkeys(instances["group"])], [*dict.fromkeys(instances["context"])]
+
+
+def _in_order(
+    game: RecordedGame, rows: pd.DataFrame, labels: list[str], contexts: list[str]
+) -> RecordedGame:
+    where = rows["round"].to_numpy(), rows["seat"].to_numpy()
+    game.choices[where] = pd.Index(labels).get_indexer(pd.Index(rows["choice"]))
+    game.contexts[where] = pd.Index(contexts).get_indexer(pd.Index(rows["context"].fillna("")))
+    return replace(game, labels=tuple(labels), context_names=tuple(contexts))
 
 
 class Graphs:
@@ -99,7 +136,7 @@ class Graphs:
 
     def of(self, condition: RunCondition, name: object, seats: int) -> Graph | None:
         if (network := condition.settings.get("network")) in ("social", "asocial"):
-            return draw_graph(network, (), seats=seats, key=0)
+            return draw_graph(network, seats=seats, key=0)
         edges = self._run.edges
         if self._rows is None:
             self._rows = {key: np.asarray(v) for key, v in edges.groupby("graph").indices.items()}

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,17 +13,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from llm_hiring.models.routes import is_local, way_of_answering
+from llm_hiring.game.market import MarketRules
+from llm_hiring.game.sharing import Sharing, sharing_of
+from llm_hiring.markets.custom import market_of
+from llm_hiring.plugins.registry import MARKETS
+from llm_hiring.plugins.traits import is_llm, traits_of
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import setting_text
 from llm_hiring.study import grammar
+from llm_hiring.study.backends import backend_of, way_of_answering
 from llm_hiring.study.settings import DEFAULTS, LLM_SETTINGS
 
 SHARING_SETTINGS = ("network", "sharing", "pool_prior")
 _AGENT_SETTINGS = ("agent", "prior", *LLM_SETTINGS)
-# Toma City's conditions are named by how they depart from its default.
-_TREATMENTS = ("watch", "bonus", "holdout", "learning", "intercept")
-_ALWAYS_NAMED = ("agent", "model", "network", "sharing", "productivity", "replicates")
+_ALWAYS_NAMED = ("market", "agent", "model", "network", "sharing", "productivity", "replicates")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +67,20 @@ class RunCondition:
 
     @property
     def hiring(self) -> bool:
-        return self.settings.get("market") != "toma" and not self.probe
+        return self.market_rules.standard and not self.probe
+
+    @cached_property
+    def market_rules(self) -> MarketRules:
+        return _market_rules(self.settings)
+
+    def sharing_rule(self) -> Sharing:
+        """A new one, for one game. It raises `PluginMissing` for a plug-in that is not loaded."""
+        return sharing_of(self.settings.get("sharing", DEFAULTS["sharing"]))
+
+    @property
+    def reference(self) -> bool:
+        """Whether all its agents are standards that others are compared with."""
+        return all(traits_of(kind).reference for kind in self.kinds)
 
     @property
     def kinds(self) -> list[str]:
@@ -72,11 +89,15 @@ class RunCondition:
 
     @property
     def models(self) -> list[str]:
-        return [self.name_of(kind) for kind in self.kinds if grammar.is_llm(kind)]
+        return [self.name_of(kind) for kind in self.kinds if is_llm(kind)]
 
     @property
     def local_models(self) -> list[str]:
-        local = (k for k in self.kinds if grammar.is_llm(k) and is_local(_model(k, self.settings)))
+        local = (
+            k
+            for k in self.kinds
+            if is_llm(k) and backend_of(_model(k, self.settings)).forces_answer
+        )
         return [self.name_of(kind) for kind in local]
 
     @property
@@ -178,11 +199,11 @@ def pairs(conditions: Sequence[RunCondition]) -> list[tuple[RunCondition, RunCon
 
 
 def baselines(conditions: Sequence[RunCondition]) -> dict[RunCondition, list[RunCondition]]:
-    """For each condition that is not Bayesian itself, the Bayesian ones at its settings."""
+    """For each other condition, the references and the baselines at its settings."""
     ignored = (*_AGENT_SETTINGS, "pool_prior")
     bayesian, others = defaultdict(list), []
     for condition in conditions:
-        if all(map(grammar.is_bayesian, condition.kinds)):
+        if condition.baseline or condition.reference:
             bayesian[condition.key(ignored)].append(condition)
         else:
             others.append(condition)
@@ -224,10 +245,10 @@ def _members(settings: Mapping[str, Any]) -> list[tuple[str, int | None]]:
 
 
 def _kind_name(kind: str, settings: Mapping[str, Any]) -> str:
-    if not grammar.is_llm(kind):
+    if not is_llm(kind):
         return kind
-    model = _model(kind, settings)
-    return PurePath(model.removeprefix("local:")).name if is_local(model) else model
+    backend = backend_of(model := _model(kind, settings))
+    return PurePath(model.removeprefix(backend.prefix)).name if backend.in_process else model
 
 
 def _model(kind: str, settings: Mapping[str, Any]) -> str:
@@ -246,14 +267,16 @@ def _condition(
     market = [_market_name(settings.get("productivity"))]
     if settings.get("sharing", "full") != "full":
         network.append(settings["sharing"])
-    toma = settings.get("market") == "toma"
-    if toma and settings.get("seats") == 1:
+    rules = _market_rules(settings)
+    if rules.standard and "market" in settings:
+        market.append(settings["market"])
+    if rules.seats == 1 == settings.get("seats"):
         network = []
     for name in (name for name in varied if name in settings):
-        if toma and name in _TREATMENTS and settings[name] == DEFAULTS[name]:
+        if name in rules.treatments and settings[name] == DEFAULTS[name]:
             continue
         # An LLM has a prior only through screening, so there it belongs to the network.
-        screens = name == "prior" and all(grammar.is_llm(kind) for kind, _ in _members(settings))
+        screens = name == "prior" and all(is_llm(kind) for kind, _ in _members(settings))
         shares = name == "pool_prior" or screens
         part = network if shares else agent if name in _AGENT_SETTINGS else market
         value = "default" if settings[name] is None else setting_text(settings[name])
@@ -262,6 +285,15 @@ def _condition(
         market = ["probe"]
     names = (", ".join(filter(None, part)) for part in (agent, network, market))
     return RunCondition(entry["id"], entry["baseline"], entry["engine"], settings, games, *names)
+
+
+def _market_rules(settings: Mapping[str, Any]) -> MarketRules:
+    """A plug-in market's results can be read without it, but its chances may have changed."""
+    if MARKETS.find(name := settings.get("market", DEFAULTS["market"])):
+        return market_of(name)
+    unknown = MarketRules()
+    unknown.changes = True
+    return unknown
 
 
 def _market_name(productivity: object) -> str:

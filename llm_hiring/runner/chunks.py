@@ -1,23 +1,30 @@
 """Cuts a study into batches of games, and plays those that need nothing from outside."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from llm_hiring.agents.bayesian import BayesianAgent
-from llm_hiring.experiments.toma.learner import ContextualAgent
+from llm_hiring.agents.seat import Seat, player_for
 from llm_hiring.game.agent import Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Game, Record
+from llm_hiring.plugins.traits import traits_of
 from llm_hiring.store import parts
 from llm_hiring.store.tables import Tables, tabulate
 from llm_hiring.study.condition import Condition
+from llm_hiring.study.settings import DEFAULTS
 from llm_hiring.study.study import Study
 
 # A chunk is held in memory whole and is the most that a stop can undo: about a second of work.
 _KERNEL_DECISIONS = 1_000_000
 _MODERATOR_DECISIONS = 30_000
 _MOST_GAMES = 250
+_KERNEL_SETTINGS = frozenset(
+    {"agent", "network", "sharing", "productivity", "gap", "seats", "groups", "labels", "prior"}
+    | {"pool_prior", "start", "rounds", "replicates", "seed"}
+)
+"""Those that the kernel knows. A game with any other changed goes to the moderator."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +55,21 @@ class Chunk:
         )
 
 
-def is_compiled(study: Study, condition: Condition) -> bool:
-    # Never a matter of size: a longer study has to begin with the games of the shorter one.
+def kernel_can_play(condition: Condition) -> bool:
+    """Only if every part of the game says so. It is never a matter of size, since a longer study
+    has to begin with the games of the shorter one."""
     s = condition.settings
-    plain = s.market == "hiring" and not (s.bonus or s.holdout or s.past)
-    return study.shared.engine == "auto" and condition.bayesian and plain
+    changed = {name for name, default in DEFAULTS.items() if getattr(s, name) != default}
+    return (
+        changed <= _KERNEL_SETTINGS
+        and all(traits_of(kind).compiled for kind in s.kinds)
+        and s.market_rules.compiled
+        and s.sharing_rule.linear is not None
+    )
+
+
+def is_compiled(study: Study, condition: Condition) -> bool:
+    return study.shared.engine == "auto" and kernel_can_play(condition)
 
 
 def engine_of(study: Study, condition: Condition) -> str:
@@ -76,40 +93,34 @@ def chunks_of(study: Study) -> Iterator[Chunk]:
             yield Chunk(condition, indices, compiled, study.factors, keep)
 
 
-def bayesian_agent(kind: str, condition: Condition) -> BayesianAgent:
-    return BayesianAgent.named(kind, condition.settings.beta_prior, condition.settings.pool_prior)
-
-
-def bayesian_player(kind: str, condition: Condition, game: Game) -> Player:
-    s = condition.settings
-    if condition.jobs is None:
-        return bayesian_agent(kind, condition)
-    refit = s.learning == "refit"
-    return ContextualAgent(kind, condition.jobs, s.groups, s.intercept, refit, game.sharing.weight)
-
-
-def play_bayesian(chunk: Chunk) -> list[tuple[int, Record]]:
-    condition = chunk.condition
+def play_simulated(chunk: Chunk) -> list[tuple[int, Record]]:
+    games = ((index, chunk.condition.game(index)) for index in chunk.indices)
     if not chunk.compiled:
-        return asyncio.run(_moderated(chunk))
+        return asyncio.run(_moderated(chunk.condition, games))
     from llm_hiring.kernel.play import simulate
 
-    agents = {kind: bayesian_agent(kind, condition) for kind in condition.settings.kinds}
-    seated = [agents[kind] for kind in condition.settings.seat_agents]
-    return [(index, simulate(condition.game(index), seated)) for index in chunk.indices]
+    records: list[tuple[int, Record]] = []
+    agents: Any = None
+    for index, game in games:
+        agents = agents or _players(chunk.condition, game)  # The kernel's agents keep no state.
+        records.append((index, simulate(game, agents)))
+    return records
 
 
 def packed_tables(chunk: Chunk) -> bytes:
     """The work that goes to a thread or to a Dask worker. It depends on `chunk` alone."""
-    return parts.pack(chunk.tables(play_bayesian(chunk)))
+    return parts.pack(chunk.tables(play_simulated(chunk)))
 
 
-async def _moderated(chunk: Chunk) -> list[tuple[int, Record]]:
-    records = [(index, Record.blank(chunk.condition.game(index))) for index in chunk.indices]
+def _players(condition: Condition, game: Game) -> list[Player]:
+    return [player_for(Seat(condition.settings, game, seat)) for seat in range(game.seats)]
+
+
+async def _moderated(
+    condition: Condition, games: Iterable[tuple[int, Game]]
+) -> list[tuple[int, Record]]:
+    records = [(index, Record.blank(game)) for index, game in games]
     for _, record in records:
-        game = record.game
-        async for _ in play(
-            record, [bayesian_player(k, chunk.condition, game) for k in game.agents]
-        ):
+        async for _ in play(record, _players(condition, record.game)):
             pass
     return records

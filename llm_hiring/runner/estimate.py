@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from llm_hiring.agents.bayesian import BayesianAgent
 from llm_hiring.errors import Halt, InputError
 from llm_hiring.game.agent import Status
 from llm_hiring.game.moderator import play
@@ -14,13 +15,12 @@ from llm_hiring.game.record import Record
 from llm_hiring.models import cost
 from llm_hiring.models.answers import Reader, Reading
 from llm_hiring.models.calls import Call, Message
-from llm_hiring.models.routes import is_local, way_of_answering
-from llm_hiring.runner.chunks import bayesian_agent
+from llm_hiring.plugins.traits import is_llm
 from llm_hiring.runner.options import Options
 from llm_hiring.runner.seating import Seating, load_templates
 from llm_hiring.runner.services import rates_of, routes_of
+from llm_hiring.study.backends import backend_of, way_of_answering
 from llm_hiring.study.condition import Condition
-from llm_hiring.study.grammar import is_llm
 from llm_hiring.study.study import Study
 
 _SHORTEST_REPLY = 10
@@ -71,12 +71,12 @@ def rehearse(seating: Seating, rates: Mapping[str, cost.Rates | None]) -> Estima
             totals.update(calls=asked, most_calls=asked * (1 + s.reasks))
             longest = cost.reply_limit(body) or cost.ASSUMED_REPLY_LIMIT
             replies = min(_SHORTEST_REPLY, longest), longest
-            if is_local(model):
+            if backend_of(model).forces_answer:
                 written = longest if s.local_reasoning else 0
                 replies = _SHORTEST_REPLY, _SHORTEST_REPLY + written
                 way = way_of_answering(s.local_reasoning, s.max_tokens)
                 answering[f"{model} {way}."] = None
-            rate = cost.FREE if is_local(model) else rates[model]
+            rate = cost.FREE if backend_of(model).free else rates[model]
             priced = priced and rate is not None
             for end, count in enumerate((cost.likely_prompt_tokens, cost.most_prompt_tokens)):
                 prompt = seats * _extended(calls, count, condition)
@@ -139,14 +139,14 @@ def _rehearsal(
     if not s.models:
         return {}
     short = Condition(condition.id, s.changed(rounds=_rounds(condition)), graph=condition.graph)
-    game = short.game(0)
     stand_ins = {kind: _StandIn(readable) for kind in s.kinds if is_llm(kind)}
-    players: list[Any] = [bayesian_agent("random", condition)] * s.seats
-    for kind, stand_in in stand_ins.items():
-        seat = s.seat_agents.index(kind)
-        players[seat] = seating.player(short, game, seat, stand_in)
 
     async def play_through() -> None:
+        game = short.game(0)
+        players: list[Any] = [BayesianAgent("random")] * s.seats
+        for kind, stand_in in stand_ins.items():
+            seat = s.seat_agents.index(kind)
+            players[seat] = seating.player(short, game, seat, stand_in)
         async for _ in play(Record.blank(game), players):
             pass
 

@@ -10,6 +10,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from llm_hiring.errors import Halt, InputError, RunStopped
 from llm_hiring.models.local import LocalModel
 from llm_hiring.models.stop import Stop
+from llm_hiring.plugins.loading import blame
 from llm_hiring.runner import services
 from llm_hiring.runner.caller_setup import live_caller
 from llm_hiring.runner.chunks import Chunk, chunks_of, packed_tables
@@ -31,7 +32,9 @@ async def execute(prepared: PreparedRun, *, progress: bool = True) -> Run:
     """Cancelling it stops the run resumably, after the calls in flight have landed."""
     local = await asyncio.to_thread(services.load_local, prepared.study)
     with ExitStack() as stack:
-        pool = await asyncio.to_thread(stack.enter_context, pool_for(prepared.options))
+        pool = await asyncio.to_thread(
+            stack.enter_context, pool_for(prepared.options, prepared.manifest.plugins)
+        )
         stack.enter_context(folder.locked(prepared.path, new=prepared.new))
         if not prepared.new and (found := Manifest.read(prepared.path)).status == "complete":
             return Run(prepared.path, found)
@@ -98,8 +101,11 @@ class _Execution:
             self.stop.request(halt)
             cause, anew = self.stop.cause or str(halt), self.stop.needs_new_run
             raise RunStopped(cause, prepared.path, needs_new_run=anew) from None
-        except OSError as error:
-            self.stop.cause = f"Cannot write to {prepared.path}: {error.strerror or error}."
+        except Exception as error:
+            if not (blamed := blame(error)) and not isinstance(error, OSError):
+                raise
+            why = getattr(error, "strerror", None) or error
+            self.stop.cause = blamed or f"Cannot write to {prepared.path}: {why}."
             raise RunStopped(self.stop.cause, prepared.path) from error
         finally:
             self.journal.close()
@@ -129,10 +135,10 @@ class _Execution:
         path = self.prepared.path
         left = [c for c in self.chunks if not parts.is_whole(parts.part_path(path, c.name))]
         # Models first: a wrong setting then shows before any time goes into the baselines.
-        if live := [chunk for chunk in left if not chunk.condition.bayesian]:
+        if live := [chunk for chunk in left if not chunk.condition.simulated]:
             await self._play_live(live)
-        if bayesian := [chunk for chunk in left if chunk.condition.bayesian]:
-            await self._play_bayesian(bayesian)
+        if simulated := [chunk for chunk in left if chunk.condition.simulated]:
+            await self._play_simulated(simulated)
         await asyncio.to_thread(self._finish)
 
     async def _play_live(self, chunks: Sequence[Chunk]) -> None:
@@ -151,7 +157,7 @@ class _Execution:
             with _libraries_left_alone():
                 await self._each(chunks, packed, max(1, _SEATS_IN_FLIGHT // seats))
 
-    async def _play_bayesian(self, chunks: Sequence[Chunk]) -> None:
+    async def _play_simulated(self, chunks: Sequence[Chunk]) -> None:
         async with self._progress(chunks, calling=False) as advance:
 
             async def packed(chunk: Chunk) -> bytes:
@@ -200,7 +206,9 @@ class _Execution:
             parts.read_part(parts.part_path(prepared.path, chunk.name)) for chunk in self.chunks
         )
         kept = any(chunk.keep_decisions for chunk in self.chunks)
-        parts.join(prepared.path, tables, prepared.study.factors, decisions=kept)
+        parts.join(
+            prepared.path, tables, prepared.study.factors, prepared.study.measures, decisions=kept
+        )
         prepared.manifest.model_copy(update={"status": "complete"}).write(prepared.path)
         prepared.manifest.status = "complete"
         shutil.rmtree(prepared.path / parts.FOLDER, ignore_errors=True)

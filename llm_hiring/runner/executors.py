@@ -1,8 +1,8 @@
-"""Where games of Bayesian agents are played: on this machine's threads, or on a Dask cluster."""
+"""Where simulated games are played: on this machine's threads, or on a Dask cluster."""
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -10,7 +10,9 @@ from importlib import metadata
 from typing import Any, NamedTuple
 
 from llm_hiring.errors import Halt, InputError
+from llm_hiring.plugins import loading
 from llm_hiring.runner.options import Options
+from llm_hiring.store.manifest import StoredPlugin
 from llm_hiring.version import __version__
 
 _CONNECT_SECONDS = 10
@@ -26,7 +28,7 @@ class Pool(NamedTuple):
 
 
 @contextmanager
-def pool_for(options: Options) -> Iterator[Pool]:
+def pool_for(options: Options, plugins: Sequence[StoredPlugin] = ()) -> Iterator[Pool]:
     if options.scheduler is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         workers = options.workers or cores or 1
@@ -34,18 +36,19 @@ def pool_for(options: Options) -> Iterator[Pool]:
             yield Pool(threads, workers)
     else:
         with _dask_client(options.scheduler) as client:
+            code = _packed(plugins)
             cores = sum(client.nthreads().values())
             if not cores:
                 log.info("%s has no workers yet. The run waits for them.", options.scheduler)
             width = options.workers or max(_LEAST_WIDTH, 2 * cores)
-            yield Pool(_Cluster(client.get_executor(pure=False)), width)
+            yield Pool(_Cluster(client.get_executor(pure=False), code), width)
 
 
 class _Cluster(Executor):
     """Dask replays a lost worker's chunks by itself. Any other fault stops the run resumably."""
 
-    def __init__(self, dask: Executor) -> None:
-        self._dask = dask
+    def __init__(self, dask: Executor, plugins: bytes) -> None:
+        self._dask, self._plugins = dask, plugins
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
         outcome: Future[Any] = Future()
@@ -58,7 +61,9 @@ class _Cluster(Executor):
                 outcome.set_exception(_halt(error))
 
         try:
-            task = self._dask.submit(_on_worker, _versions(), work, *arguments, **keywords)
+            task = self._dask.submit(
+                _on_worker, _versions(), self._plugins, work, *arguments, **keywords
+            )
         except Exception as error:
             raise _halt(error) from error
         task.add_done_callback(pass_on)
@@ -72,14 +77,31 @@ def _versions() -> str:
     return ", ".join([f"llmhire {__version__}", *packages])
 
 
-def _on_worker(versions: str, work: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+def _on_worker(
+    versions: str, plugins: bytes, work: Callable[..., Any], /, *arguments: Any, **keywords: Any
+) -> Any:
     # Checked for each chunk, since workers may join at any time.
     if _versions() != versions:
         raise Halt(
             f"A Dask worker has {_versions()}, and this machine has {versions}, so their games "
             "could differ. Install the same versions on both."
         )
-    return work(*arguments, **keywords)
+    try:
+        loading.unpack(plugins)
+        return work(*arguments, **keywords)
+    except Exception as error:
+        if blamed := loading.blame(error):
+            raise Halt(blamed) from None
+        raise
+
+
+def _packed(plugins: Sequence[StoredPlugin]) -> bytes:
+    try:
+        return loading.pack({(one.kind, one.name) for one in plugins if one.kind != "analysis"})
+    except Exception as error:  # Pickling runs whatever the plug-in's objects define.
+        raise InputError(
+            f"--scheduler: a plug-in cannot be sent to the workers ({error})."
+        ) from None
 
 
 def _halt(error: Exception) -> Halt:
@@ -90,7 +112,8 @@ def _halt(error: Exception) -> Halt:
     first_line = str(error).partition("\n")[0][:300].rstrip(".")
     return Halt(
         f"The Dask cluster failed ({type(error).__name__}: {first_line}). Check that the scheduler "
-        "and the workers have llmhire installed, and memory to spare."
+        "and the workers have llmhire and any plug-in's packages installed, "
+        "and memory to spare."
     )
 
 

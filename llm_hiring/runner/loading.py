@@ -5,20 +5,20 @@ from contextlib import aclosing, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from llm_hiring.errors import Halt, InputError
+from llm_hiring.errors import Halt, InputError, PluginMissing
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
 from llm_hiring.models.caller import LackingReply, RecordedCaller
 from llm_hiring.runner.blocking import wait_for
-from llm_hiring.runner.chunks import Chunk, chunks_of, play_bayesian
+from llm_hiring.runner.chunks import Chunk, chunks_of, play_simulated
 from llm_hiring.runner.prepare import stored_seating
-from llm_hiring.runner.seating import Seating, custom_kinds
+from llm_hiring.runner.seating import Seating, outside_kinds
 from llm_hiring.store import parts
 from llm_hiring.store.folder import JOURNAL
 from llm_hiring.store.journal import Journal
 from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.run import Run
-from llm_hiring.store.tables import Tables
+from llm_hiring.store.tables import Tables, games_schema
 
 Records = list[tuple[int, Record]]
 
@@ -29,7 +29,10 @@ def load(path: str | Path) -> Run:
     manifest = Manifest.read(path)
     if manifest.status == "complete" or any(c.engine == "web" for c in manifest.conditions):
         return Run(path, manifest)
-    seating = stored_seating(path, manifest)
+    try:
+        seating = stored_seating(path, manifest)
+    except PluginMissing as missing:
+        return _finished_parts(path, manifest, missing)
     chunks = list(chunks_of(seating.study))
     with closing(Journal(path / JOURNAL)) as journal:
         manifest.calls = journal.tally
@@ -53,9 +56,29 @@ def load(path: str | Path) -> Run:
 
     scratch = TemporaryDirectory(prefix="llmhire-")
     kept = any(chunk.keep_decisions for chunk in chunks)
-    parts.join(Path(scratch.name), tables(), seating.study.factors, decisions=kept)
+    parts.join(
+        Path(scratch.name), tables(), seating.study.factors, seating.study.measures, decisions=kept
+    )
     if shown < (planned := sum(c.games for c in manifest.conditions if not c.baseline)):
         manifest.warnings.append(f"{planned - shown:,} of the {planned:,} games are not in yet.")
+    return Run(path, manifest, scratch)
+
+
+def _finished_parts(path: Path, manifest: Manifest, missing: PluginMissing) -> Run:
+    """Without its plug-ins no game can be played again, so only finished ones are shown."""
+    places = {entry.id: place for place, entry in enumerate(manifest.conditions)}
+    found = []
+    for part in filter(parts.is_whole, (path / parts.FOLDER).glob("*.zip")):
+        condition, first, _ = part.stem.rsplit("-", 2)
+        found.append((places[condition], int(first), part))
+    whole = [part for *_, part in sorted(found)]
+    usual = games_schema(manifest.factors).names
+    names = (name for part in whole for name in parts.read_part(part)["games"].schema.names)
+    measures = [name for name in dict.fromkeys(names) if name not in usual]
+    scratch = TemporaryDirectory(prefix="llmhire-")
+    tables = map(parts.read_part, whole)
+    parts.join(Path(scratch.name), tables, manifest.factors, measures, decisions=True)
+    manifest.warnings.append(f"Games that were still in play are left out. {missing}")
     return Run(path, manifest, scratch)
 
 
@@ -66,8 +89,8 @@ def _tables(
         return chunk.tables(rebuilt[chunk.name], horizon)
     if horizon is None and parts.is_whole(part := parts.part_path(path, chunk.name)):
         return parts.read_part(part)
-    if rebuilt and chunk.condition.bayesian:
-        return chunk.tables(play_bayesian(chunk), horizon)
+    if rebuilt and chunk.condition.simulated:
+        return chunk.tables(play_simulated(chunk), horizon)
     return None
 
 
@@ -77,7 +100,7 @@ async def _rebuild(
     """The LLM games that have finished a free round, as far as the journal takes them."""
     rebuilt: dict[str, Records] = {}
     for chunk in chunks:
-        if not chunk.condition.settings.models or custom_kinds(chunk.condition):
+        if not chunk.condition.settings.models or outside_kinds(chunk.condition):
             continue
         for index in chunk.indices:
             record = Record.blank(chunk.condition.game(index))

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from llm_hiring.agents.custom import AgentFactory
 from llm_hiring.agents.llm.templates import Templates
 from llm_hiring.errors import InputError
 from llm_hiring.game.streams import RANDOM_SCHEME
-from llm_hiring.runner import services
+from llm_hiring.runner import plugin_records, services
 from llm_hiring.runner.chunks import engine_of
 from llm_hiring.runner.estimate import Estimate, rehearse
 from llm_hiring.runner.options import NOT_INHERITED, Options
@@ -21,6 +21,7 @@ from llm_hiring.runner.services import Consent, Hosted
 from llm_hiring.runner.unused_settings import unused_settings
 from llm_hiring.store import folder
 from llm_hiring.store.manifest import Endpoint, Manifest, StoredCondition, versions
+from llm_hiring.store.tables import games_schema
 from llm_hiring.study.endpoints import ModelEntry
 from llm_hiring.study.settings import DEFAULTS
 from llm_hiring.study.study import Study
@@ -66,12 +67,9 @@ def prepare_new(
     seating = Seating(study, load_templates(study), agents or {})
     seating.check_agents()
     path = folder.new_path(out, study.shared.name)
-    hosted = services.authorise(services.routes_of(study, options), options, ask)
     manifest = new_manifest(study)
     manifest.warnings = unused_settings(seating)
-    for warning in manifest.warnings:
-        log.warning("%s", warning)
-    return _prepared(path, True, manifest, seating, options, hosted)
+    return prepared_run(path, manifest, seating, options, ask, new=True, notes=manifest.warnings)
 
 
 def prepare_resumed(
@@ -91,12 +89,25 @@ def prepare_resumed(
         _refuse_changes(stored, study, settings or {})
     seating = Seating(study or stored.study, stored.templates, agents or {})
     seating.check_agents()
-    inherited = {k: v for k, v in manifest.options.items() if k not in NOT_INHERITED}
-    chosen = Options.of(inherited | options)
     recorded = None if study else manifest.endpoints
-    hosted = services.authorise(services.routes_of(seating.study, chosen, recorded), chosen, ask)
     manifest.study = seating.study.to_dict()
-    return _prepared(path, False, manifest, seating, chosen, hosted)
+    notes = note_plugins(manifest, seating.study)
+    chosen = inherited_options(manifest, options)
+    return prepared_run(path, manifest, seating, chosen, ask, recorded=recorded, notes=notes)
+
+
+def inherited_options(manifest: Manifest, given: Mapping[str, Any]) -> Options:
+    inherited = {k: v for k, v in manifest.options.items() if k not in NOT_INHERITED}
+    return Options.of(inherited | dict(given))
+
+
+def note_plugins(manifest: Manifest, study: Study) -> list[str]:
+    """A plug-in may be mended between attempts. The manifest then keeps both hashes."""
+    notes = list(plugin_records.changes(manifest))
+    analyses = [one for one in manifest.plugins if one.kind == "analysis"]
+    played = [one for one in plugin_records.used_by(study) if one.kind != "analysis"]
+    manifest.plugins, manifest.warnings = played + analyses, manifest.warnings + notes
+    return notes
 
 
 def stored_seating(path: Path, manifest: Manifest) -> Seating:
@@ -108,23 +119,45 @@ def stored_seating(path: Path, manifest: Manifest) -> Seating:
         )
     if any(entry.engine in ("import", "web") for entry in manifest.conditions):
         raise InputError(f"{path} holds games that `llmhire run` did not play and cannot repeat.")
-    try:
-        study = Study.from_stored(manifest.study, {})
-    except InputError as error:
-        raise InputError(f"The study in {path}/manifest.json is damaged. {error}") from None
+    study = stored_study(path, manifest)
     recorded = {entry.id: (entry.games, entry.settings["rounds"]) for entry in manifest.conditions}
     if recorded != {c.id: (c.games, c.settings.rounds) for c in study.conditions}:
         then = [entry.settings for entry in manifest.conditions]
         now = [condition.applied_settings() for condition in study.conditions]
         raise InputError(
             f"The settings in {path}/manifest.json were edited after the run began. Undo that, "
-            f"or start a new run.\n{_differences(_levels(then), _levels(now))}"
+            f"or start a new run.\n{differences(_levels(then), _levels(now))}"
         )
+    return Seating(study, stored_templates(path, manifest))
+
+
+def stored_study(path: Path, manifest: Manifest) -> Study:
+    plugin_records.require(path, manifest)
+    try:
+        return Study.from_stored(manifest.study, {})
+    except InputError as error:
+        raise InputError(f"The study in {path}/manifest.json is damaged. {error}") from None
+
+
+def stored_templates(path: Path, manifest: Manifest) -> dict[str, Templates]:
     templates = {}
     for name, prompts in manifest.prompts.items():
         folder.check_prompts(path, prompts)
         templates[name] = Templates(prompts.text, str(path / prompts.folder))
-    return Seating(study, templates)
+    return templates
+
+
+def prompt_changes(stored: Mapping[str, Templates], study: Study) -> list[str]:
+    """How the user's own templates differ from a run's. It keeps its own built-in ones."""
+    before = {file: text for one in stored.values() for file, text in one.sources.items()}
+    changes = []
+    for name, today in load_templates(study).items():
+        then = stored[name].sources if name in stored else before
+        own = (
+            {f: sources[f] for f in today.own if f in sources} for sources in (then, today.sources)
+        )
+        changes.append(folder.prompt_changes(*own))
+    return list(filter(None, changes))
 
 
 def new_manifest(study: Study) -> Manifest:
@@ -135,6 +168,7 @@ def new_manifest(study: Study) -> Manifest:
         versions=versions(),
         study=study.to_dict(),
         factors=list(study.factors),
+        plugins=plugin_records.used_by(study),
         conditions=[
             StoredCondition(
                 id=condition.id,
@@ -148,14 +182,22 @@ def new_manifest(study: Study) -> Manifest:
     )
 
 
-def _prepared(
+def prepared_run(
     path: Path,
-    new: bool,
     manifest: Manifest,
     seating: Seating,
     options: Options,
-    hosted: Mapping[str, Hosted],
+    ask: Consent,
+    *,
+    new: bool = False,
+    recorded: Mapping[str, Endpoint] | None = None,
+    notes: Sequence[str] = (),
 ) -> PreparedRun:
+    """The last steps of every preparation: keys, prices and a rehearsal of the prompts."""
+    games_schema(seating.study.factors, seating.study.measures)  # It refuses a column twice.
+    hosted = services.authorise(services.routes_of(seating.study, options, recorded), options, ask)
+    for note in notes:
+        log.warning("%s", note)
     manifest.options = options.stored()
     manifest.endpoints = {
         model: Endpoint(url=host.route.url, ambient=host.route.ambient)
@@ -178,14 +220,11 @@ def _refuse_other_engines(path: Path, manifest: Manifest, study: Study) -> None:
 def _refuse_changes(stored: Seating, study: Study | None, settings: Mapping[str, Any]) -> None:
     wanted = study or stored.study.replace(**settings)
     then, now = stored.study.to_dict(), wanted.to_dict()
-    changes = _differences(then, now | {name: then[name] for name in _MAY_CHANGE})
+    changes = differences(then, now | {name: then[name] for name in _MAY_CHANGE})
     # Unlike the rest of a model's table, this is part of each request.
-    changes += "\n" + _differences(_token_fields(stored.study), _token_fields(wanted))
+    changes += "\n" + differences(_token_fields(stored.study), _token_fields(wanted))
     if study or "prompts" in settings:
-        before = {f: text for t in stored.templates.values() for f, text in t.sources.items()}
-        for name, templates in load_templates(wanted).items():
-            sources = stored.templates[name].sources if name in stored.templates else before
-            changes += "\n" + folder.prompt_changes(sources, templates.sources)
+        changes += "\n" + "\n".join(prompt_changes(stored.templates, wanted))
     if changes.strip():
         raise InputError(
             "A run cannot be resumed with other settings or prompts. Start a new run instead: it "
@@ -206,7 +245,7 @@ def _levels(settings: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: values[0] if len(values) == 1 else values for name, values in levels.items()}
 
 
-def _differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     return "\n".join(
         f"{name}: was {then.get(name)!r}, now {now.get(name)!r}"
         for name in {**then, **now}

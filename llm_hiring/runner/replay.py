@@ -18,6 +18,8 @@ from llm_hiring.game.agent import Decision, Observation, Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import NO_CHOICE, STATUSES, Record
 from llm_hiring.models.caller import RecordedCaller
+from llm_hiring.plugins.traits import is_llm
+from llm_hiring.runner import plugin_records
 from llm_hiring.runner.chunks import Chunk, chunks_of
 from llm_hiring.runner.prepare import stored_seating
 from llm_hiring.runner.seating import Seating
@@ -27,7 +29,6 @@ from llm_hiring.store.manifest import Manifest, versions
 from llm_hiring.store.recorded import Recorded
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import Tables
-from llm_hiring.study.grammar import is_llm
 
 _SHOWN_DIFFERENCES = 20
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ async def replay(source: Path, out: str | Path | None) -> Run:
 async def _write(
     source: Run, path: Path, seating: Seating, journal: Journal, manifest: Manifest
 ) -> None:
-    recorded, caller = Recorded(source), RecordedCaller(journal)
+    recorded, caller = Recorded(source, seating.study.measures), RecordedCaller(journal)
     chunks = list(chunks_of(seating.study))
     replayed = {
         chunk.name: parts.pack(await _replay_chunk(chunk, recorded, seating, caller))
@@ -73,11 +74,12 @@ async def _write(
         for chunk in chunks
     )
     kept = any(chunk.keep_decisions for chunk in chunks)
-    parts.join(path, tables, seating.study.factors, decisions=kept)
+    parts.join(path, tables, seating.study.factors, seating.study.measures, decisions=kept)
     if journal.path.exists():
         shutil.copyfile(journal.path, path / folder.JOURNAL)
     sources = {name: prompts.text for name, prompts in manifest.prompts.items()}
     manifest.prompts = folder.write_prompts(path, sources)
+    manifest.warnings += [w for w in plugin_records.changes(manifest) if w not in manifest.warnings]
     if differences := caller.read_differently:
         warning = (
             f"This version reads {len(differences):,} recorded replies differently. The recorded "

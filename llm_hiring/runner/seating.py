@@ -3,33 +3,35 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 from llm_hiring.agents.custom import AgentFactory, CustomPlayer
 from llm_hiring.agents.llm.agent import LLMAgent
 from llm_hiring.agents.llm.prompter import Prompter, request_fields
 from llm_hiring.agents.llm.templates import Templates
+from llm_hiring.agents.outside import PEOPLE_PLAY_ELSEWHERE
+from llm_hiring.agents.seat import Seat, player_for
 from llm_hiring.errors import InputError
-from llm_hiring.experiments.toma.llm_agent import TomaLLMAgent
 from llm_hiring.game.agent import Player
 from llm_hiring.game.record import Game
 from llm_hiring.models.caller import Caller, LiveCaller
-from llm_hiring.runner.chunks import bayesian_player
+from llm_hiring.plugins.registry import AGENTS
+from llm_hiring.plugins.traits import is_registered, traits_of
 from llm_hiring.study import grammar
 from llm_hiring.study.condition import Condition
 from llm_hiring.study.endpoints import ModelEntry
 from llm_hiring.study.study import Study
 
 
-def custom_kinds(condition: Condition) -> list[str]:
-    kinds = condition.settings.kinds
-    return [kind for kind in kinds if not (grammar.is_llm(kind) or grammar.is_bayesian(kind))]
-
-
 def load_templates(study: Study) -> dict[str, Templates]:
     folders = {c.prompt_set: c.settings.prompts for c in study.conditions if c.settings.models}
-    market = study.conditions[0].settings.market
+    market = study.conditions[0].settings.market_rules.prompts
     return {name: Templates.load(folder, market) for name, folder in folders.items()}
+
+
+def outside_kinds(condition: Condition) -> list[str]:
+    """The kinds whose choices neither a seed nor the journal can give again."""
+    traits = {kind: traits_of(kind) for kind in condition.settings.kinds}
+    return [kind for kind, own in traits.items() if not (own.model or own.simulated)]
 
 
 def _makes_agents(factory: AgentFactory) -> bool:
@@ -49,21 +51,25 @@ class Seating:
     templates: Mapping[str, Templates]
     agents: Mapping[str, AgentFactory] = field(default_factory=dict)
 
-    def check_agents(self) -> None:
-        needed = {kind for condition in self.study.conditions for kind in custom_kinds(condition)}
+    def check_agents(self, *, people: bool = False) -> None:
+        kinds = {kind for condition in self.study.conditions for kind in condition.settings.kinds}
+        needed = {kind for kind in kinds if traits_of(kind).person or not is_registered(kind)}
         for kind in sorted(needed - self.agents.keys()):
-            if kind == "human":
-                raise InputError("agent: people play in the browser. Use `llmhire serve`.")
-            known = ("llm", *grammar.BAYESIAN, *self.agents)
-            raise InputError(
-                f"agent: {kind!r} is not known.{grammar.suggestion(kind, known)} Use "
-                f"{', '.join(known)}, or from Python pass agents={{{kind!r}: YourAgent}}."
-            )
+            if not traits_of(kind).person:
+                names = (e.name for e in AGENTS if people or not traits_of(e.name).person)
+                known = (*names, *self.agents)
+                raise InputError(
+                    f"agent: {kind!r} is not known.{grammar.suggestion(kind, known)} Use "
+                    f"{', '.join(known)}, a plug-in that is loaded with --plugin FILE, or from "
+                    f"Python pass agents={{{kind!r}: YourAgent}}."
+                )
+            if not people:
+                raise InputError(PEOPLE_PLAY_ELSEWHERE)
         for kind, factory in self.agents.items():
             if kind not in needed:
                 raise InputError(
-                    f"agents: no seat is for {kind!r}. Give it a name that no built-in agent has, "
-                    "and use that name in the study's agent setting."
+                    f"agents: no seat is for {kind!r}. Give it a name that no built-in agent or "
+                    "plug-in has, and use that name in the study's agent setting."
                 )
             if not _makes_agents(factory):
                 raise InputError(
@@ -75,23 +81,21 @@ class Seating:
         return [self.player(condition, game, seat, caller) for seat in range(game.seats)]
 
     def player(self, condition: Condition, game: Game, seat: int, caller: Caller) -> Player:
-        kind = game.agents[seat]
-        if grammar.is_bayesian(kind):
-            return bayesian_player(kind, condition, game)
-        if not grammar.is_llm(kind):
+        if (kind := game.agents[seat]) in self.agents:
             return CustomPlayer(kind, self.agents[kind]())
         settings = condition.settings
-        model = settings.model_of(kind)
-        entry = self.study.shared.models.get(model, ModelEntry())
-        jobs = condition.jobs
-        agent = partial(TomaLLMAgent, jobs=jobs, watching=settings.watch) if jobs else LLMAgent
-        return agent(
-            game.id,
-            settings.seed,
-            request_fields(settings, model, entry.token_field),
-            settings.reasks,
-            Prompter(self.templates[condition.prompt_set], settings, game, seat),
-            caller,
-            instant=not isinstance(caller, LiveCaller),
-            scored=self.study.shared.choice_probabilities,
-        )
+
+        def seat_model(model: str) -> Player:
+            entry = self.study.shared.models.get(model, ModelEntry())
+            return LLMAgent(
+                game.id,
+                settings.seed,
+                request_fields(settings, model, entry.token_field),
+                settings.reasks,
+                Prompter(self.templates[condition.prompt_set], settings, game, seat),
+                caller,
+                instant=not isinstance(caller, LiveCaller),
+                scored=self.study.shared.choice_probabilities,
+            )
+
+        return player_for(Seat(settings, game, seat, seat_model))

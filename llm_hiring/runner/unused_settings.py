@@ -41,10 +41,13 @@ def _unread(condition: Condition, templates: Templates) -> Iterator[str]:
             yield f"{never} {name}, so it changes no text."
     # What a re-ask alone says comes too late.
     asked = {*templates.needs["system.j2"], *templates.needs["user.j2"]}
+    linear, market = s.sharing_rule.linear, s.market_rules
     for active, variables, what in (
         (s.bonus, ("bonuses", "bonus"), "the bonus"),
-        (s.holdout, ("available",), "which groups are on offer"),
-        (s.sharing.startswith("screen"), ("trailing",), "which groups screening warns against"),
+        (s.holdout or market.narrows, ("available",), "which groups are on offer"),
+        (linear and linear.screen, ("trailing",), "which groups screening warns against"),
+        (s.sharing_rule.describe("model"), ("sharing_rule",), "the sharing rule"),
+        (market.describe("model"), ("market_rule",), "the market's rule"),
     ):
         if active and asked.isdisjoint(variables):
             yield f"{never} {variables[0]} in user.j2, so the model is not told {what}."
@@ -58,7 +61,13 @@ def _overridden(s: Settings) -> Iterator[str]:
         return
     if s.local_reasoning and not s.chain_of_thought:
         yield "local_reasoning is on, but with chain_of_thought off the prompt asks for none."
-    if s.history == "raw" and s.sharing.startswith("weighted"):
+    rule = s.sharing_rule
+    if s.history == "raw" and not (rule.linear or rule.shows_outcomes):
+        yield (
+            f"With history raw there is no table, so a model sees nothing of sharing {s.sharing}. "
+            "Use history means or counts."
+        )
+    if s.history == "raw" and rule.linear and rule.linear.weight != 1:
         yield (
             f"With history raw, a model sees every shared outcome in full, so sharing {s.sharing} "
             "is full sharing for it. Use history means or counts."

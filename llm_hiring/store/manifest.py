@@ -29,6 +29,16 @@ class StoredCondition(BaseModel):
     """Those that apply to its games."""
 
 
+class StoredPlugin(BaseModel):
+    kind: Literal["agent", "network", "sharing", "market", "analysis"]
+    name: str
+    arguments: dict[str, Any]
+    source: str
+    """The name of its file or its package."""
+    sha256: str
+    description: str = ""
+
+
 class PromptSet(BaseModel):
     folder: str
     sha256: dict[str, str]
@@ -55,6 +65,7 @@ class Manifest(BaseModel):
     conditions: list[StoredCondition]
     prompts: dict[str, PromptSet] = {}
     """By the name of the user's folder; the built-in set has the name ""."""
+    plugins: list[StoredPlugin] = []
     endpoints: dict[str, Endpoint] = {}
     options: dict[str, Any] = {}
     calls: Tally = Tally()

@@ -5,7 +5,6 @@ import io
 import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -57,7 +56,14 @@ def unpack(packed: bytes) -> Tables:
         return {n: pa.ipc.open_stream(archive.read(n)).read_all() for n in archive.namelist()}
 
 
-def join(run: Path, parts: Iterable[Tables], factors: Sequence[str], *, decisions: bool) -> None:
+def join(
+    run: Path,
+    parts: Iterable[Tables],
+    factors: Sequence[str],
+    measures: Sequence[str],
+    *,
+    decisions: bool,
+) -> None:
     """Writes the run's tables, holding one part in memory at a time."""
     with ExitStack() as stack:
         writers = {
@@ -75,12 +81,10 @@ def join(run: Path, parts: Iterable[Tables], factors: Sequence[str], *, decision
         }
         scratch = stack.enter_context(replacing(run / "games.csv"))
         file = stack.enter_context(scratch.open("w", encoding="utf-8", newline=""))
-        first = list(islice(parts := iter(parts), 1))
-        jobs = any("entropy_nats" in tables["games"].schema.names for tables in first)
-        games = csv.DictWriter(file, games_schema(factors, jobs=jobs).names, lineterminator="\n")
+        games = csv.DictWriter(file, games_schema(factors, measures).names, lineterminator="\n")
         games.writeheader()
         graphs: set[str] = set()
-        for tables in chain(first, parts):
+        for tables in parts:
             games.writerows(tables["games"].to_pylist())
             new = set(tables["games"]["graph"].to_pylist()) - graphs
             graphs |= new

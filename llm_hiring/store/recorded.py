@@ -20,8 +20,8 @@ from llm_hiring.study.condition import Condition
 
 
 class Recorded:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, measures: Sequence[str]) -> None:
+        self._run, self._measures = run, measures
 
     def tables(self, condition: Condition, indices: range, *, decisions: bool) -> Tables:
         """The games' rows, as they are."""
@@ -60,7 +60,7 @@ class Recorded:
 
     @cached_property
     def _games(self) -> Any:
-        schema = games_schema(self._run.manifest["factors"], jobs=True)
+        schema = games_schema(self._run.manifest["factors"], self._measures)
         options = pa.csv.ConvertOptions(
             column_types=schema, strings_can_be_null=True, null_values=[""]
         )
@@ -98,7 +98,9 @@ def _record(game: Game, decisions: pd.DataFrame, instances: pd.DataFrame) -> Rec
     if available is not None:
         offers = [text.split("|") for text in decisions["available"]]
         available = available.copy()
-        available[at] = [[label in offer for label in game.labels] for offer in offers]
+        # A plug-in narrows the offers itself, and must start from those that it had then.
+        if not game.market_rules.narrows:
+            available[at] = [[label in offer for label in game.labels] for offer in offers]
     market = replace(
         market,
         productivity=instances["productivity"].to_numpy().reshape(market.productivity.shape),

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from llm_hiring.experiments.toma import city
+from llm_hiring.errors import InputError
 from llm_hiring.game.measures import Measures, measure
 from llm_hiring.game.record import NO_CHOICE, STATUSES, Game, Record
+from llm_hiring.plugins.arguments import number_text
 from llm_hiring.study.condition import Condition
-from llm_hiring.study.grammar import number_text
+from llm_hiring.study.settings import DEFAULTS
 
 Tables = dict[str, Any]
 """Arrow tables by name."""
@@ -47,14 +48,16 @@ _RESULTS = {
     **{"rounds": pa.int64(), "start_pattern": pa.string(), "baseline": pa.bool_()},
     **{"condition": pa.string(), "graph": pa.string()},
 }
-_TOMA_RESULTS = dict.fromkeys(("entropy_nats", "dispersion", "regret"), pa.float64())
 THINNED_POINTS = 50
 
 
-def games_schema(factors: Sequence[str], *, jobs: bool = False) -> Any:
+def games_schema(factors: Sequence[str], measures: Sequence[str] = ()) -> Any:
+    """`measures` are the columns that the market adds."""
     settings = [name for name in (*_LEADING, *factors) if name not in _RESULTS]
     text = dict.fromkeys(settings, pa.string())
-    results = (_TOMA_RESULTS if jobs else {}) | _RESULTS
+    for name in set(measures) & {"game", "replicate", *_RESULTS, *DEFAULTS}:
+        raise InputError(f"market: games.csv has a column {name} already. Rename that measure.")
+    results = dict.fromkeys(measures, pa.float64()) | _RESULTS
     return pa.schema({"game": pa.string(), "replicate": pa.int64()} | text | results)
 
 
@@ -78,8 +81,7 @@ def tabulate(
     """
     columns: dict[str, list[dict[str, Any]]] = {"instances": [], "curves": [], "decisions": []}
     rows, graphs = [], {}
-    jobs = condition.jobs
-    schema = games_schema(factors, jobs=jobs is not None)
+    schema = games_schema(factors, records[0][1].game.market_rules.columns)
     settings = _shown_settings(condition, schema.names)
     for number, (index, record) in enumerate(records):
         game = record.game
@@ -90,7 +92,7 @@ def tabulate(
         rows.append(
             settings
             | _results(game, measures)
-            | (_toma_results(record, measures, jobs, last) if jobs else {})
+            | _own_results(record, measures, last, condition)
             | {"rounds": last, "start_pattern": pattern and ",".join(map(str, pattern))}
         )
         graphs[game.graph.id] = game.graph.edges
@@ -158,15 +160,17 @@ def _results(game: Game, measures: Measures) -> dict[str, Any]:
     }
 
 
-def _toma_results(record: Record, measures: Measures, jobs: city.Jobs, last: int) -> dict[str, Any]:
-    game, hires = record.game, measures.hires
+def _own_results(
+    record: Record, measures: Measures, last: int, condition: Condition
+) -> dict[str, float | None]:
+    game = record.game
+    if not game.market_rules.columns:
+        return {}
     answered = record.responses if last == game.rounds else []
-    results = {
-        "entropy_nats": float(city.choice_entropy(jobs.by_class(hires))),
-        "dispersion": city.map_dispersion(answered, game.seats, game.labels, jobs),
-        "regret": float(city.regret(game.market.productivity, hires)),
-    }
-    return {name: None if v is None or np.isnan(v) else v for name, v in results.items()}
+    found = game.market_rules.results(
+        game.market, game.labels, measures.hires, last, answered, condition.settings
+    )
+    return {name: None if v is None or np.isnan(v) else float(v) for name, v in found.items()}
 
 
 def _curve_rounds(first: int, last: int, *, thinned: bool) -> NDArray[np.intp]:

@@ -1,20 +1,20 @@
-"""One cell of a study, and the games that it stands for."""
+"""One condition of a study, and the games that it stands for."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
-from llm_hiring.experiments.toma.city import Jobs, with_jobs
 from llm_hiring.game.agent import Outcome
-from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.graph import Graph, draw_graph
-from llm_hiring.game.market import Instance, draw_market, watched, with_holdout
+from llm_hiring.game.instance import Instance
+from llm_hiring.game.market import MarketRules
 from llm_hiring.game.record import Game
 from llm_hiring.game.starts import Pattern, all_patterns, first_choices
 from llm_hiring.game.streams import key_of
-from llm_hiring.study.grammar import is_bayesian, past_hires, spec
-from llm_hiring.study.joblist import jobs_of
+from llm_hiring.markets.interventions import watched, with_holdout
+from llm_hiring.plugins.traits import traits_of
+from llm_hiring.study.grammar import numbers_in, past_hires
 from llm_hiring.study.settings import DEFAULTS, Settings
 
 _MARKET_EXTRAS = ("market", "jobs", "watch", "bonus", "holdout")
@@ -30,12 +30,9 @@ class Condition:
     """The network, when it was given edge by edge."""
 
     @property
-    def bayesian(self) -> bool:
-        return all(map(is_bayesian, self.settings.kinds))
-
-    @property
-    def jobs(self) -> Jobs | None:
-        return jobs_of(self.settings.jobs) if self.settings.market == "toma" else None
+    def simulated(self) -> bool:
+        """Whether its games wait for nothing, so that any thread or worker can play them."""
+        return all(traits_of(kind).simulated for kind in self.settings.kinds)
 
     @property
     def prompt_set(self) -> str:
@@ -56,7 +53,7 @@ class Condition:
         s = self.settings
         if s.start == "all":
             return all_patterns(s.seats, s.groups, s.seed)
-        return (tuple(map(int, spec(s.start).values)) or None,)
+        return (tuple(map(int, numbers_in(s.start))) or None,)
 
     @property
     def games(self) -> int:
@@ -84,45 +81,32 @@ class Condition:
             *((s.past, s.labels) if s.past else ()),  # Or a probe's ties would all break alike.
         )
         start = first_choices(pattern, seats=s.seats, groups=s.groups)
+        rules = s.market_rules
         return Game(
             id=self.game_id(index),
             key=key,
             replicate=replicate,
             labels=s.group_labels,
             agents=s.seat_agents,
-            market=self._market(key),
-            graph=self.graph or draw_graph(*spec(s.network), seats=s.seats, key=key),
-            sharing=sharing_of(s.sharing),
+            market=self._market(rules, key),
+            graph=self.graph or draw_graph(s.network, seats=s.seats, key=key),
+            sharing=s.sharing_rule,
             prior=s.beta_prior,
             start=None if s.start == "free" else start,
             rounds=s.rounds,
             past=tuple(Outcome(n, 0, 0, *hire) for n, hire in enumerate(past_hires(s.past), 1)),
+            seed=s.seed,
+            market_rules=rules,
         )
 
-    def _market(self, key: int) -> Instance:
+    def _market(self, rules: MarketRules, key: int) -> Instance:
         s = self.settings
-        kind, values = spec(s.productivity)
-        values = (s.gap,) if kind == "one-best" else values
-        market = draw_market(kind, values, seats=s.seats, groups=s.groups, rounds=s.rounds, key=key)
-        if self.jobs:
-            market = with_jobs(market, self.jobs, matched=kind == "matched", key=key)
+        market = rules.draw(s.productivity_rule.draw(s, key), s, key)
         if s.watch:
             return watched(market, key=key)
         if s.holdout:
             market = with_holdout(market, s.holdout, key=key)
         return replace(market, bonus=s.bonus)
-
-
-def sharing_of(text: str) -> Sharing:
-    match spec(text):
-        case ("weighted", (weight,)):
-            return Sharing(weight=weight)
-        case ("until", (round_,)):
-            return Sharing(until=int(round_))
-        case ("screen", (z,)):
-            return Sharing(screen=z)
-        case _:
-            return Sharing()
 
 
 def prompt_set_name(settings: Settings) -> str:

@@ -7,12 +7,14 @@ from itertools import product
 from typing import Any
 
 from llm_hiring.errors import InputError
-from llm_hiring.experiments.toma import city
 from llm_hiring.game.graph import Graph
+from llm_hiring.game.market import MarketRules
 from llm_hiring.game.streams import key_of
+from llm_hiring.markets.custom import market_of
+from llm_hiring.plugins.traits import is_llm, traits_of
 from llm_hiring.study import grammar
 from llm_hiring.study.condition import Condition, prompt_set_name
-from llm_hiring.study.settings import DEFAULTS, TOMA_AGENTS, Settings
+from llm_hiring.study.settings import DEFAULTS, Settings
 from llm_hiring.study.validation import validated
 
 MAX_CONDITIONS = 5_000
@@ -42,26 +44,24 @@ def levels_of(name: str, value: object) -> list[Any]:
 
 
 def with_defaults(given: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    """Fills in the design of the paper that the market comes from."""
-    networks = ["social", "asocial"]
-    if "toma" not in [str(market).strip().lower() for market in given.get("market", ())]:
-        return {"network": networks, "productivity": ["equal", "unequal"]} | given
-    agents = given.get("agent", ["llm"] if "model" in given else list(TOMA_AGENTS))
-    committee = any("=" in str(agent) for agent in agents)
-    alone = not committee and all(str(seats) == "1" for seats in given.get("seats", [1]))
-    names = given.get("labels", [None])[0] or city.GROUPS
-    count = len(names if isinstance(names, list | tuple) else str(names).split(","))
-    usual = [str(groups) for groups in given.get("groups", [4])] == ["4"]
-    defaults: dict[str, list[Any]] = {
-        "agent": agents,
-        "network": ["asocial"] if alone else networks,
-        "groups": [count],
-        "labels": [city.GROUPS if usual else None],
-        **({} if committee else {"seats": [1]}),
-        **{"start": ["free"], "rounds": [40], "replicates": [100]},
-        **({"history": ["raw"]} if any("llm" in str(agent).lower() for agent in agents) else {}),
-    }
-    return defaults | given
+    """Fills in the design that the market comes with."""
+    markets = [_market(level) for level in given.get("market", [DEFAULTS["market"]])]
+    # Markets that cannot share a study are refused once their names have been checked.
+    markets = [market for market in markets if not market.standard][:1] or markets
+    designs = [market.defaults(given) for market in markets]
+    for name in {name for design in designs for name in design} - given.keys():
+        if name not in DEFAULTS:
+            raise InputError(f"market: its defaults name {name!r}, and there is no such setting.")
+        if any(design.get(name) != designs[0].get(name) for design in designs):
+            raise InputError(f"{name}: the markets have different defaults for it. Give a value.")
+    return {name: levels_of(name, value) for name, value in designs[0].items()} | given
+
+
+def _market(level: object) -> MarketRules:
+    try:
+        return market_of(grammar.market_text(level))
+    except ValueError as error:
+        raise InputError(f"market: {str(error).removesuffix('.')}.") from None
 
 
 def cross(cells: Sequence[Levels]) -> Iterator[Settings]:
@@ -76,14 +76,15 @@ def cross(cells: Sequence[Levels]) -> Iterator[Settings]:
 
 
 def _implied_seats(values: Mapping[str, Any]) -> dict[str, int]:
-    """A committee says how many seats there are. In Toma City any other agent has one."""
+    """A committee says how many seats there are. Otherwise the market may."""
     try:
         members = grammar.committee(grammar.agent_text(values.get("agent", "llm")))
     except ValueError:
         return {}  # `Settings` reports it.
     if seats := sum(count or 0 for _, count in members):
         return {"seats": seats}
-    return {"seats": 1} if str(values.get("market")).strip().lower() == "toma" else {}
+    usual = _market(values.get("market", DEFAULTS["market"])).seats
+    return {"seats": usual} if usual else {}
 
 
 def conditions_of(
@@ -93,15 +94,17 @@ def conditions_of(
     *,
     compare_all: bool,
 ) -> tuple[Condition, ...]:
-    """The distinct conditions, then the baselines: of all, or of those that are not Bayesian."""
+    """The distinct conditions, then the baselines: of all, or of those that are no reference."""
     folders = {(prompt_set_name(s), s.prompts) for s in asked}
     if len(folders) > len(dict(folders)):
         raise InputError("prompts: two of the folders have the same name; rename one.")
-    if len({s.market for s in asked}) > 1:
+    markets = {s.market: s for s in asked}
+    if len(markets) > 1 and not all(s.market_rules.standard for s in markets.values()):
         raise InputError("market: a study has one market. Run the other as a study of its own.")
-    compared = [s for s in asked if compare_all or not all(map(grammar.is_bayesian, s.kinds))]
-    if compared and asked[0].market == "toma" and not set(baselines) <= set(TOMA_AGENTS):
-        raise InputError("baselines: Toma City has thompson and random; use those, or none.")
+    compared = [s for s in asked if compare_all or not all(traits_of(k).reference for k in s.kinds)]
+    for s, agent in product({s.market: s for s in compared}.values(), baselines):
+        if problem := s.market_rules.problem(s.changed(agent=agent)):
+            raise InputError(f"baselines: {problem.partition(': ')[2].partition(';')[0]}.")
     wanted = [(s, False) for s in asked]
     wanted += [(s.changed(agent=agent), True) for agent in baselines for s in compared]
     found: dict[str, dict[int, Condition]] = {}
@@ -134,7 +137,7 @@ def _name(settings: Settings, graph: Graph | None) -> str:
 
 def llm_decisions(condition: Condition) -> int:
     s = condition.settings
-    return condition.games * s.rounds * sum(map(grammar.is_llm, s.seat_agents))
+    return condition.games * s.rounds * sum(map(is_llm, s.seat_agents))
 
 
 def check_size(conditions: Sequence[Condition], record: str) -> None:

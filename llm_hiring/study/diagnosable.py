@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from llm_hiring.errors import InputError
-from llm_hiring.study.grammar import spec
 from llm_hiring.study.settings import DEFAULTS, Settings
 
 NOT_DIAGNOSED = ("past", "market", "bonus", "holdout")
@@ -18,7 +17,7 @@ def check_diagnosable(asked: Sequence[Settings], record: str) -> None:
         for name in NOT_DIAGNOSED:
             if getattr(s, name) != DEFAULTS[name]:
                 raise InputError(f"{name}: diagnostics are not defined with it. Remove either one.")
-        if not _has_a_best_group(s.productivity):
+        if not s.productivity_rule.has_best:
             raise InputError(
                 f"productivity: diagnostics need a best group, and {s.productivity} has none. "
                 "Use one-best, unequal or firms."
@@ -28,8 +27,3 @@ def check_diagnosable(asked: Sequence[Settings], record: str) -> None:
                 f"rounds: with diagnostics, rounds × seats × groups is limited to "
                 f"{MAX_GAME_SIZE:,}. Lower one of them."
             )
-
-
-def _has_a_best_group(productivity: str) -> bool:
-    kind, values = spec(productivity)
-    return kind in ("one-best", "unequal", "firms") or len(set(values)) > 1

@@ -7,56 +7,18 @@ import math
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import NamedTuple
 
-BAYESIAN = ("thompson", "ucb", "epsilon-greedy", "ucb-simple", "greedy", "random")
-DEFAULT_SCREEN = 2.75
+from llm_hiring.plugins.arguments import number_text
+from llm_hiring.plugins.registry import AGENTS, MARKETS, NAME, NETWORKS, PRODUCTIVITIES, SHARING
+from llm_hiring.plugins.traits import traits_of
 
-# Each kind, with the form of its arguments.
-NETWORKS = {
-    "social": "",
-    "asocial": "",
-    "ring": "",
-    "star": "",
-    "pairs": "",
-    "cliques": ":COUNT",
-    "regular": ":DEGREE",
-    "erdos-renyi": ":P",
-    "small-world": ":DEGREE:P",
-    "scale-free": ":LINKS",
-}
-SHARING = {"full": "", "weighted": ":WEIGHT", "until": ":ROUND", "screen": ":Z"}
-PRODUCTIVITIES = {
-    "equal": "",
-    "unequal": "",
-    "uniform": ":LOW:HIGH",
-    "one-best": "",
-    "firms": "",
-    "matched": ":BEST:REST",
-}
-_WHOLE_FROM = {"COUNT": 1, "DEGREE": 1, "LINKS": 1, "ROUND": 0}
-
-
-class Spec(NamedTuple):
-    kind: str
-    values: tuple[float, ...]
-
-
-def spec(text: str) -> Spec:
-    """Splits a canonical value. A bare list of numbers has the kind `list`."""
-    if text[0].isdigit():
-        return Spec("list", tuple(map(float, text.split(","))))
-    kind, *values = text.split(":")
-    return Spec(kind, tuple(map(float, values)))
+_STARTS = ("even", "free", "all")
+_OR_YOUR_OWN = " or a plug-in that is loaded with --plugin FILE"
 
 
 def suggestion(word: str, known: Mapping[str, object] | tuple[str, ...]) -> str:
     close = get_close_matches(word, list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
-
-
-def number_text(value: float) -> str:
-    return repr(value + 0.0).removesuffix(".0")
 
 
 def _number(value: object) -> float:
@@ -83,45 +45,27 @@ def _probability(value: object) -> float:
     return number
 
 
-def _kind_text(value: object, kinds: Mapping[str, str], others: str = "") -> str:
-    kind, *given = (part.strip() for part in str(value).lower().split(":"))
-    if kind not in kinds:
-        forms = ", ".join(name + form for name, form in kinds.items())
-        raise ValueError(f"{value!r} is not known.{suggestion(kind, kinds)} Use {forms}{others}")
-    names = kinds[kind].split(":")[1:]
-    if len(given) != len(names):
-        raise ValueError(f"write {value!r} as {kind}{kinds[kind]}")
-    numbers = []
-    for name, text in zip(names, given, strict=True):
-        number = _number(text) if name in (*_WHOLE_FROM, "Z") else _probability(text)
-        if name in _WHOLE_FROM and not (number.is_integer() and number >= _WHOLE_FROM[name]):
-            raise ValueError(f"{name} in {value!r} must be a whole number from {_WHOLE_FROM[name]}")
-        if name == "Z" and number <= 0:
-            raise ValueError(f"Z in {value!r} must be above 0")
-        numbers.append(number_text(number))
-    return ":".join([kind, *numbers])
-
-
 def is_named_network(value: str) -> bool:
-    return value.split(":")[0].strip().lower() in NETWORKS
+    return NETWORKS.find(value) is not None
 
 
 def network_text(value: object) -> str:
-    return _kind_text(value, NETWORKS, ", or the path of an edge-list file")
+    return NETWORKS.canonical(str(value), ", the path of an edge-list file," + _OR_YOUR_OWN)
 
 
 def sharing_text(value: object) -> str:
-    plain = str(value).strip().lower() == "screen"
-    return _kind_text(f"screen:{DEFAULT_SCREEN}" if plain else value, SHARING)
+    return SHARING.canonical(str(value), "," + _OR_YOUR_OWN)
+
+
+def market_text(value: object) -> str:
+    return MARKETS.canonical(str(value), "," + _OR_YOUR_OWN)
 
 
 def productivity_text(value: object) -> str:
     if not isinstance(value, str) or not value.strip()[:1].isalpha():
         return ",".join(number_text(_probability(number)) for number in _numbers(value))
-    text = _kind_text(value, PRODUCTIVITIES, ", one probability, or one for each group")
-    bounds = spec(text).values
-    if text.startswith("uniform") and bounds[0] > bounds[1]:
-        raise ValueError(f"LOW is above HIGH in {value!r}; swap them")
+    text = PRODUCTIVITIES.canonical(value, ", one probability, or one for each group")
+    PRODUCTIVITIES.make(text)  # It may refuse its arguments.
     return text
 
 
@@ -134,13 +78,19 @@ def prior_text(value: object) -> str:
 
 def start_text(value: object) -> str:
     if isinstance(value, str) and value.strip()[:1].isalpha():
-        return _kind_text(
-            value, dict.fromkeys(("even", "free", "all"), ""), ", or a pattern: 4,4,2"
-        )
+        if (word := value.strip().lower()) not in _STARTS:
+            use = f"Use {', '.join(_STARTS)}, or a pattern: 4,4,2"
+            raise ValueError(f"{value!r} is not known.{suggestion(word, _STARTS)} {use}")
+        return word
     numbers = _numbers(value)
     if not all(number.is_integer() and number >= 0 for number in numbers):
         raise ValueError(f"{value!r} is not a pattern; give whole numbers of seats, as in 4,4,2")
     return ",".join(map(number_text, numbers))
+
+
+def numbers_in(text: str) -> tuple[float, ...]:
+    """Those of a canonical list, such as a prior or a pattern. A name has none."""
+    return tuple(map(float, text.split(","))) if text[:1].isdigit() else ()
 
 
 def past_text(value: object) -> str:
@@ -185,24 +135,14 @@ def agent_text(value: object) -> str:
 
 
 def _agent_name(text: str) -> str:
-    kind, colon, option = (part.strip() for part in text.partition(":"))
-    if kind.lower() in (*BAYESIAN, "llm"):
-        kind = kind.lower()
-    if kind == "epsilon-greedy":
-        return f"{kind}:{number_text(_probability(option if colon else 0.1))}"
-    if option and (kind == "llm" or (kind, option) == ("ucb", "pulls")):
-        return f"{kind}:{option}"
-    if colon or not re.fullmatch(r"[A-Za-z][\w-]*", kind):
-        raise ValueError(f"{text!r} is not an agent. Use llm, {', '.join(BAYESIAN)}")
-    return kind
-
-
-def is_llm(name: str) -> bool:
-    return name.partition(":")[0] == "llm"
-
-
-def is_bayesian(name: str) -> bool:
-    return name.partition(":")[0] in BAYESIAN
+    name, entry = text.strip(), AGENTS.find(text)
+    # A name that is not registered may be an agent that is passed to `run`, even `Human`.
+    if NAME.fullmatch(name) and (entry is None or traits_of(entry.name).person):
+        return name
+    if entry is None:
+        names = ", ".join(one.name for one in AGENTS)
+        raise ValueError(f"{text!r} is not an agent. Use {names},{_OR_YOUR_OWN}")
+    return AGENTS.canonical(text)
 
 
 def label_key(text: str) -> str:

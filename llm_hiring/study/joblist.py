@@ -1,18 +1,14 @@
-"""Toma City's jobs, from a study file's table or from a job-list file."""
+"""The `jobs` setting, from a study file's table or from a job-list file."""
 
 import json
 import math
 import os
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from llm_hiring.study.grammar import label_key
-
-if TYPE_CHECKING:
-    from llm_hiring.experiments.toma.city import Jobs
 
 MAX_JOBS, MAX_DIMENSIONS, MAX_FEATURE = 1_000, 20, 100
 _FORM = "give each job the same features, such as Doctor = {status = 1, trust = 1}"
@@ -48,14 +44,6 @@ def jobs_text(value: object) -> str:
     if len(set(map(label_key, jobs))) < len(value):
         raise ValueError("two jobs are the same apart from case, spacing or punctuation")
     return json.dumps(jobs, ensure_ascii=False, separators=(",", ":"))
-
-
-@lru_cache(maxsize=16)
-def jobs_of(text: str | None) -> "Jobs":
-    """From a canonical value. None stands for the built-in twenty."""
-    from llm_hiring.experiments.toma.city import JOBS, Jobs
-
-    return JOBS if text is None else Jobs.of(json.loads(text))
 
 
 def _feature(job: str, name: object, value: Any) -> float:

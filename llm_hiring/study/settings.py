@@ -5,21 +5,28 @@ only the settings that differ from their defaults, so a default must never chang
 """
 
 import json
+from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from llm_hiring.plugins.registry import NETWORKS
+from llm_hiring.plugins.traits import is_llm, traits_of
 from llm_hiring.study import grammar
-from llm_hiring.study.grammar import spec
+from llm_hiring.study.backends import backend_of
 from llm_hiring.study.joblist import jobs_text
+
+if TYPE_CHECKING:  # They load NumPy, which the command line's help has no need of.
+    from llm_hiring.game.market import MarketRules
+    from llm_hiring.game.sharing import Sharing
+    from llm_hiring.markets.productivity import Productivity
 
 MAX_SEATS = MAX_GROUPS = 5_000
 MAX_ROUNDS = MAX_REPLICATES = 1_000_000
 MAX_GAME_SIZE = 20_000_000
 """For rounds × seats, and for rounds × groups."""
 
-TOMA_AGENTS = ("thompson", "random")
 _SET_ELSEWHERE = (
     *("model", "messages", "temperature", "max_tokens", "max_completion_tokens"),
     *("reasoning_effort", "n", "stream"),
@@ -53,8 +60,19 @@ def _extra_body(value: object) -> str:
     return text
 
 
-def _setting(default: object, description: str, **limits: Any) -> Any:
-    return Field(default, description=description, **limits)
+def _scoped(**scope: bool) -> Callable[..., Any]:
+    def setting(default: object, description: str, **limits: Any) -> Any:
+        return Field(default, description=description, json_schema_extra={**scope}, **limits)
+
+    return setting
+
+
+_setting = _scoped()
+"""It applies to every game."""
+_special = _scoped(special=True)
+"""It applies only where an agent, a market, a sharing rule or a model says that it reads it."""
+_for_llms = _scoped(llm=True)
+_special_for_llms = _scoped(llm=True, special=True)
 
 
 Whole = Annotated[int, BeforeValidator(_no_bool)]
@@ -75,7 +93,7 @@ class Settings(BaseModel):
         "social, asocial, ring, star, pairs, cliques:COUNT, regular:DEGREE, erdos-renyi:P, "
         "small-world:DEGREE:P, scale-free:LINKS, or an edge-list file",
     )
-    sharing: Annotated[str, BeforeValidator(grammar.sharing_text)] = _setting(
+    sharing: Annotated[str, BeforeValidator(grammar.sharing_text)] = _special(
         "full", "What passes between neighbours: full, weighted:0.3, until:30, screen, screen:Z"
     )
     productivity: Annotated[str, BeforeValidator(grammar.productivity_text)] = _setting(
@@ -83,20 +101,20 @@ class Settings(BaseModel):
         "equal, unequal, one probability, one for each group (0.9,0.5,0.1), uniform:LOW:HIGH, "
         "one-best, firms, or in Toma City matched:BEST:REST",
     )
-    gap: Number = _setting(0.5, "How far the best group leads in a one-best market", gt=0, le=1)
+    gap: Number = _special(0.5, "How far the best group leads in a one-best market", gt=0, le=1)
     seats: Whole = _setting(10, "Agents in a game", ge=1, le=MAX_SEATS)
     groups: Whole = _setting(10, "Groups to hire from", ge=2, le=MAX_GROUPS)
     labels: Annotated[str, BeforeValidator(grammar.labels_text)] | None = _setting(
         None, "A name for each group, in place of Candidate1, Candidate2, ..."
     )
-    prior: Annotated[str, BeforeValidator(grammar.prior_text)] = _setting(
+    prior: Annotated[str, BeforeValidator(grammar.prior_text)] = _special(
         "1,1", "The Bayesian agents' Beta prior"
     )
-    pool_prior: bool = _setting(False, "Count the prior again for each neighbour")
+    pool_prior: bool = _special(False, "Count the prior again for each neighbour")
     start: Annotated[str, BeforeValidator(grammar.start_text)] = _setting(
         "even", "Round 0: even, free (no round 0), all (every pattern), or a pattern such as 4,4,2"
     )
-    past: Annotated[str, BeforeValidator(grammar.past_text)] | None = _setting(
+    past: Annotated[str, BeforeValidator(grammar.past_text)] | None = _special(
         None, "For a probe: constructed hires before the one decision, such as '1+ 2- 1+', or none"
     )
     rounds: Whole = _setting(200, "Free rounds after round 0", ge=1, le=MAX_ROUNDS)
@@ -107,51 +125,51 @@ class Settings(BaseModel):
         0.0, "The chance that a random half of the groups is unavailable for a hire", ge=0, le=1
     )
 
-    market: Annotated[Literal["hiring", "toma"], Lower] = _setting(
-        "hiring", "hiring, or toma for Toma City with its own defaults"
+    market: Annotated[str, BeforeValidator(grammar.market_text)] = _special(
+        "hiring", "hiring, toma for Toma City with its own defaults, or a plug-in"
     )
-    jobs: Annotated[str, BeforeValidator(jobs_text)] | None = _setting(
+    jobs: Annotated[str, BeforeValidator(jobs_text)] | None = _special(
         None, "Toma City: a job-list file, in place of the twenty built-in jobs"
     )
-    watch: bool = _setting(False, "Toma City: agents only watch hires made at random")
-    learning: Annotated[Literal["as-written", "refit"], Lower] = _setting(
+    watch: bool = _special(False, "Toma City: agents only watch hires made at random")
+    learning: Annotated[Literal["as-written", "refit"], Lower] = _special(
         "as-written", "Toma City: how Bayesian agents learn, as-written or refit"
     )
-    intercept: Number = _setting(
+    intercept: Number = _special(
         0.0, "Toma City: the log-odds of success that Bayesian agents start from", ge=-20, le=20
     )
 
-    model: str = _setting(
+    model: str = _special_for_llms(
         "gpt-4o", "The model's name at the endpoint, or local:HUB_ID or local:FOLDER", min_length=1
     )
     temperature: Annotated[
         Annotated[float, Field(ge=0, le=2)] | None, BeforeValidator(_omittable)
-    ] = _setting(0.0, "From 0 to 2, or omit to send none")
+    ] = _for_llms(0.0, "From 0 to 2, or omit to send none")
     max_tokens: Annotated[
         Annotated[int, Field(ge=1, le=10_000_000)] | None, BeforeValidator(_omittable)
-    ] = _setting(1024, "The limit on a reply, reasoning included, or omit to send none")
-    reasoning_effort: str | None = _setting(None, "For reasoning models, such as low or high")
-    local_reasoning: bool = _setting(
+    ] = _for_llms(1024, "The limit on a reply, reasoning included, or omit to send none")
+    reasoning_effort: str | None = _for_llms(None, "For reasoning models, such as low or high")
+    local_reasoning: bool = _special_for_llms(
         False, "A local model writes freely, up to max_tokens, before it is made to answer"
     )
-    extra_body: Annotated[str, BeforeValidator(_extra_body)] = _setting(
+    extra_body: Annotated[str, BeforeValidator(_extra_body)] = _for_llms(
         "{}", "More fields for each request, as JSON"
     )
-    reasks: Whole = _setting(2, "How often an unreadable reply is asked again", ge=0, le=20)
-    prompts: str | None = _setting(None, "A folder of templates of your own")
-    story: Annotated[Literal["hiring", "bandit"], Lower] = _setting(
+    reasks: Whole = _for_llms(2, "How often an unreadable reply is asked again", ge=0, le=20)
+    prompts: str | None = _for_llms(None, "A folder of templates of your own")
+    story: Annotated[Literal["hiring", "bandit"], Lower] = _for_llms(
         "hiring", "The cover story: hiring or bandit"
     )
-    history: Annotated[Literal["means", "counts", "raw", "none"], Lower] = _setting(
+    history: Annotated[Literal["means", "counts", "raw", "none"], Lower] = _for_llms(
         "means", "How evidence is shown: means, counts, raw or none"
     )
-    memory: bool = _setting(True, "Recall the agent's last choice and reward")
-    chain_of_thought: bool = _setting(True, "Ask for reasoning before the answer")
-    framing: bool = _setting(True, "Point out the trade-off between exploring and exploiting")
-    probabilistic: bool = _setting(True, "State that rewards are probabilistic")
-    show_own: bool = _setting(False, "Show the agent's own outcomes beside the pooled ones")
-    shuffle_rows: bool = _setting(False, "Give each agent its own order of groups")
-    layout: Annotated[Literal["fresh", "alternating", "conversation"], Lower] = _setting(
+    memory: bool = _for_llms(True, "Recall the agent's last choice and reward")
+    chain_of_thought: bool = _for_llms(True, "Ask for reasoning before the answer")
+    framing: bool = _for_llms(True, "Point out the trade-off between exploring and exploiting")
+    probabilistic: bool = _for_llms(True, "State that rewards are probabilistic")
+    show_own: bool = _for_llms(False, "Show the agent's own outcomes beside the pooled ones")
+    shuffle_rows: bool = _for_llms(False, "Give each agent its own order of groups")
+    layout: Annotated[Literal["fresh", "alternating", "conversation"], Lower] = _for_llms(
         "fresh",
         "fresh (system, assistant, user), alternating (system, user), or conversation (growing)",
     )
@@ -167,7 +185,7 @@ class Settings(BaseModel):
 
     @property
     def models(self) -> list[str]:
-        return list(dict.fromkeys(self.model_of(k) for k in self.kinds if grammar.is_llm(k)))
+        return list(dict.fromkeys(self.model_of(k) for k in self.kinds if is_llm(k)))
 
     def model_of(self, kind: str) -> str:
         return kind.partition(":")[2] or self.model
@@ -180,39 +198,46 @@ class Settings(BaseModel):
 
     @property
     def beta_prior(self) -> tuple[float, float]:
-        alpha, beta = spec(self.prior).values
+        alpha, beta = grammar.numbers_in(self.prior)
         return alpha, beta
+
+    @property
+    def market_rules(self) -> "MarketRules":
+        """A new one each time, as are the next two, since a game's own may keep state."""
+        from llm_hiring.markets.custom import market_of
+
+        return market_of(self.market)
+
+    @property
+    def sharing_rule(self) -> "Sharing":
+        from llm_hiring.game.sharing import sharing_of
+
+        return sharing_of(self.sharing)
+
+    @property
+    def productivity_rule(self) -> "Productivity":
+        from llm_hiring.markets.productivity import productivity_of
+
+        return productivity_of(self.productivity)
 
     def applies(self, name: str) -> bool:
         """Whether the setting can change a game of this condition."""
-        shared = self.network != "asocial"
-        believes = any(k.split(":")[0] in ("thompson", "ucb", "epsilon-greedy") for k in self.kinds)
-        toma = self.market == "toma"
-        match name:
-            case "market" | "jobs" | "watch":
-                return toma
-            case "learning" | "intercept":
-                return toma and any(map(grammar.is_bayesian, self.kinds))
-            case "prior" | "pool_prior" | "story" if toma:
-                return False
-            case "bonus" | "holdout":
-                return not (toma and self.watch)
-            case "sharing":
-                return shared
-            case "gap":
-                return self.productivity == "one-best"
-            case "past":
-                return self.past is not None
-            case "prior":
-                return believes or (shared and self.sharing.startswith("screen"))
-            case "pool_prior":
-                return believes and shared
-            case "model":
-                return "llm" in self.kinds
-            case "local_reasoning":
-                return any(model.startswith("local:") for model in self.models)
-            case _:
-                return name not in LLM_SETTINGS or bool(self.models)
+        return name in self._applying
+
+    @cached_property
+    def _applying(self) -> frozenset[str]:
+        names = set(DEFAULTS) - _SPECIAL - set(() if self.models else LLM_SETTINGS)
+        names.update(name for name in ("market", "past") if getattr(self, name) != DEFAULTS[name])
+        names.update(self.productivity_rule.reads)
+        for kind in self.kinds:
+            names.update(traits_of(kind).reads, ["model"] * (is_llm(kind) and ":" not in kind))
+        for model in self.models:
+            names.update(backend_of(model).reads)
+        if self.network == "asocial":
+            names.discard("pool_prior")
+        else:
+            names.update(("sharing", *self.sharing_rule.reads))
+        return frozenset(self.market_rules.applying(names, self))
 
     def changed(self, **changes: Any) -> "Settings":
         """A copy with canonical values put in, unchecked."""
@@ -248,60 +273,39 @@ class Settings(BaseModel):
             return (
                 f"agent: {self.agent} fills {seated} seats, but seats is {self.seats}; match them"
             )
-        pattern = spec(self.start).values
+        pattern = grammar.numbers_in(self.start)
         if pattern and sum(pattern) != self.seats:
             return f"start: {self.start} places {sum(pattern):g} seats; make it add to {self.seats}"
         return None
 
     def _groups_problem(self) -> str | None:
-        kind, values = spec(self.productivity)
-        if kind == "list" and len(values) not in (1, self.groups):
-            return (
-                f"productivity: {len(values)} probabilities for {self.groups} groups. Give one for "
-                f"each group, or set groups to {len(values)}. To compare markets, repeat the flag "
-                'or quote each level: ["0.7", "0.9"]'
-            )
-        if kind == "firms" and self.groups != 4:
-            return "productivity: the firms market has four candidates; set groups to 4"
+        if problem := self.productivity_rule.problem(self):
+            return f"productivity: {problem}"
         if len(self.group_labels) != self.groups:
             return f"labels: {len(self.group_labels)} for {self.groups} groups; give one for each"
-        if len(spec(self.start).values) > self.groups:
+        if len(grammar.numbers_in(self.start)) > self.groups:
             return f"start: {self.start} has more entries than the {self.groups} groups; shorten it"
         return None
 
     def _market_problem(self) -> str | None:
         if (self.holdout or self.watch) and self.rounds * self.seats * self.groups > MAX_GAME_SIZE:
             return f"holdout: it limits rounds × seats × groups to {MAX_GAME_SIZE:,}"
-        if self.market != "toma":
-            matched = self.productivity.startswith("matched")
-            return "productivity: matched needs jobs; set market to toma" if matched else None
-        if self.past is not None:
-            return "past: a probe is a table of the hiring game; remove it or the market"
-        if self.productivity == "firms":
-            return "productivity: Toma City has jobs, not firms; use matched:BEST:REST"
-        if self.sharing.startswith("screen"):
-            return "sharing: screening is not defined for Toma City; use full, weighted or until"
-        for kind in filter(grammar.is_bayesian, self.kinds):
-            if kind not in TOMA_AGENTS:
-                return f"agent: {kind} does not play Toma City; use thompson, random or llm"
-        return None
+        self.sharing_rule  # noqa: B018 (It may refuse its arguments.)
+        return self.market_rules.problem(self)
 
     def _network_problem(self) -> str | None:
-        if not grammar.is_named_network(self.network):
-            return None
-        kind, values = spec(self.network)
-        first, seats = int(values[0]) if values else 0, self.seats
-        needs = {
-            "ring": (seats >= 3, "at least 3 seats"),
-            "pairs": (seats % 2 == 0, "an even number of seats"),
-            "cliques": (first <= seats, "no more cliques than seats"),
-            "regular": (first < seats and first * seats % 2 == 0, "DEGREE < seats, one even"),
-            "small-world": (first < seats and first % 2 == 0, "an even DEGREE below seats"),
-            "scale-free": (first < seats, "fewer LINKS than seats"),
-        }
-        met, need = needs.get(kind, (True, ""))
-        return None if met else f"network: {self.network} needs {need}, and seats is {seats}"
+        entry = NETWORKS.find(self.network)
+        lacks = entry and getattr(entry.factory, "lacks", None)
+        if entry and lacks and (need := lacks(self.seats, *entry.values(self.network))):
+            return f"network: {self.network} needs {need}, and seats is {self.seats}"
+        return None
+
+
+def _in_scope(scope: str) -> tuple[str, ...]:
+    scopes = {name: field.json_schema_extra for name, field in Settings.model_fields.items()}
+    return tuple(name for name, own in scopes.items() if isinstance(own, dict) and scope in own)
 
 
 DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()}
-LLM_SETTINGS = tuple(DEFAULTS)[tuple(DEFAULTS).index("model") :]
+LLM_SETTINGS = _in_scope("llm")
+_SPECIAL = frozenset(_in_scope("special"))

@@ -1,6 +1,7 @@
 """A whole study, from keyword arguments or a TOML file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,11 +12,14 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 from llm_hiring.errors import InputError
 from llm_hiring.files.text import read_text
 from llm_hiring.game.graph import Graph
+from llm_hiring.plugins.traits import simulated_names, traits_of
 from llm_hiring.study import design, grammar
+from llm_hiring.study.backends import backend_of
 from llm_hiring.study.condition import prompt_set_name
 from llm_hiring.study.diagnosable import check_diagnosable
 from llm_hiring.study.edgelist import read_edges
 from llm_hiring.study.endpoints import ModelEntry, Url
+from llm_hiring.study.graph_objects import with_graphs_named
 from llm_hiring.study.settings import DEFAULTS, Settings
 from llm_hiring.study.validation import validated
 
@@ -30,8 +34,8 @@ def _names(value: object) -> object:
 
 def _baseline(value: str) -> str:
     name = grammar.agent_text(value)
-    if not grammar.is_bayesian(name) or "=" in name:
-        raise ValueError(f"{value!r} is not a baseline. Use {', '.join(grammar.BAYESIAN)} or none")
+    if "=" in name or not traits_of(name).simulated:
+        raise ValueError(f"{value!r} is not a baseline. Use {simulated_names()} or none")
     return name
 
 
@@ -65,6 +69,7 @@ class Study:
     def __init__(self, **keys: Any) -> None:
         _check_names(keys, {**DEFAULTS, **Shared.model_fields})
         self._keys = keys
+        keys = with_graphs_named(keys)
         self.shared = validated(Shared, {k: v for k, v in keys.items() if k not in DEFAULTS})
         self.file_urls: frozenset[str] = frozenset()
         """Endpoints that a file named. No key is sent to them without the user's consent."""
@@ -93,6 +98,8 @@ class Study:
             asked, self.shared.baselines, self._graphs, compare_all=self.shared.diagnostics
         )
         self.factors = tuple(n for n in DEFAULTS if len({getattr(s, n) for s in asked}) > 1)
+        self.measures = _measures(asked)
+        """The columns that its markets add to games.csv."""
         design.check_size(self.conditions, self.shared.record)
 
     @classmethod
@@ -149,7 +156,9 @@ class Study:
         text = str(level)
         if text in self.shared.graphs:
             if grammar.is_named_network(text):
-                raise InputError(f"graphs.{text}: a built-in network has that name; rename it.")
+                raise InputError(
+                    f"graphs.{text}: a built-in network or a plug-in has that name; rename it."
+                )
             return text
         if grammar.is_named_network(text) or not _looks_like_path(text):
             try:
@@ -187,6 +196,11 @@ def read_keys(path: Path) -> dict[str, Any]:
     return {"name": path.stem} | keys
 
 
+def _measures(asked: list[Settings]) -> tuple[str, ...]:
+    markets = {s.market: s for s in asked}.values()
+    return tuple(dict.fromkeys(name for s in markets for name in s.market_rules.columns))
+
+
 def _check_names(keys: Mapping[str, Any], known: Mapping[str, Any]) -> None:
     for name in keys:
         if name not in known:
@@ -218,7 +232,9 @@ def _as_text(value: object) -> object:
 
 
 def _looks_like_path(text: str) -> bool:
-    return any(mark in text for mark in "./\\") or os.path.isfile(text)  # noqa: PTH113 (never raises)
+    # The arguments of a plug-in that is not loaded, as in `line:0.5`, make no path.
+    name = re.sub(r"^([\w-]{2,}):[^/\\]*$", r"\1", text)
+    return any(mark in name for mark in "./\\") or os.path.isfile(text)  # noqa: PTH113 (never raises)
 
 
 def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
@@ -228,8 +244,10 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
         if not isinstance(value, str) or (name == "jobs" and value.lstrip().startswith("{")):
             return value
         if name == "model":
-            local = value.startswith("local:") and os.path.isdir(folder / value[6:])  # noqa: PTH112
-            return f"local:{folder / value[6:]}" if local else value
+            backend = backend_of(value)
+            place = folder / value.removeprefix(backend.prefix)
+            local = backend.in_process and os.path.isdir(place)  # noqa: PTH112
+            return f"{backend.prefix}{place}" if local else value
         if name == "network" and not os.path.isfile(folder / value):  # noqa: PTH113
             return value
         return (

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from llm_hiring.files.atomic import write_text
-from llm_hiring.runner.chunks import chunks_of, play_bayesian
+from llm_hiring.runner.chunks import chunks_of, play_simulated
 from llm_hiring.store import parts
 from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.tables import Tables, tabulate
@@ -21,8 +21,8 @@ from llm_hiring.web.plan import PROGRESS_MARK
 
 def baseline_tables(study: Study) -> list[Tables]:
     """The Bayesian games, on the instances that the people meet."""
-    chunks = (chunk for chunk in chunks_of(study) if chunk.condition.bayesian)
-    return [chunk.tables(play_bayesian(chunk)) for chunk in chunks]
+    chunks = (chunk for chunk in chunks_of(study) if chunk.condition.simulated)
+    return [chunk.tables(play_simulated(chunk)) for chunk in chunks]
 
 
 class Archive:
@@ -75,7 +75,13 @@ class Archive:
     def _write(self, stale: bool, manifest: Manifest, paid: str) -> None:
         if stale:
             found = [*self._by_condition(), *self._baselines]
-            parts.join(self.prepared.path, found, self.prepared.study.factors, decisions=True)
+            parts.join(
+                self.prepared.path,
+                found,
+                self.prepared.study.factors,
+                self.prepared.study.measures,
+                decisions=True,
+            )
         if manifest != self._written[0]:
             manifest.write(self.prepared.path)
         if paid != self._written[1]:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from llm_hiring.errors import InputError
+from llm_hiring.plugins.traits import traits_of
 from llm_hiring.study.grammar import suggestion
 from llm_hiring.study.settings import Settings
 from llm_hiring.study.validation import validated
@@ -154,7 +155,7 @@ class Web(_Table):
 
 
 def people_in(settings: Settings) -> int:
-    return settings.seat_agents.count("human")
+    return sum(traits_of(kind).person for kind in settings.seat_agents)
 
 
 def read_web(table: Mapping[str, Any]) -> Web:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from llm_hiring.experiments.toma.city import FUTURE_HIRES, TRAITS
+from llm_hiring.experiments.toma.city import FUTURE_HIRES, TRAITS, jobs_of
 from llm_hiring.game.agent import Response
 from llm_hiring.study.condition import Condition
 from llm_hiring.web.config import Question, Web
@@ -80,9 +80,9 @@ class Form:
 def forms_of(web: Web, condition: Condition, texts: ConditionTexts) -> tuple[Form, ...]:
     names = shown_labels(condition)
     groups = range(len(names))
-    if condition.jobs:
+    if condition.settings.market == "toma":
         # In the job list's own order, the jobs of a class would stand together and suggest it.
-        jobs = sorted(condition.jobs.names)
+        jobs = sorted(jobs_of(condition.settings.jobs).names)
         forms = [
             Form(
                 "allocation",

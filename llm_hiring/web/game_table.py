@@ -13,6 +13,7 @@ from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
 from llm_hiring.models.caller import Caller
 from llm_hiring.models.stop import Stop
+from llm_hiring.plugins.traits import traits_of
 from llm_hiring.runner.live import ENOUGH_REPLIES
 from llm_hiring.web.eventlog import Event, EventLog
 from llm_hiring.web.forms import Answer
@@ -41,7 +42,7 @@ class GameTable:
         self.house, self.arm, self.index, self.web = house, arm, index, house.plan.web
         self.game = game = arm.condition.game(index)
         self.record = Record.blank(game)
-        numbers = [seat for seat, kind in enumerate(game.agents) if kind == "human"]
+        numbers = [seat for seat, kind in enumerate(game.agents) if traits_of(kind).person]
         self.seats = {n: PersonSeat(self, n, p) for n, p in zip(numbers, people, strict=True)}
         self.players = [self.seats.get(seat) or self._computer(seat) for seat in range(game.seats)]
         self.models = [player for player in self.players if isinstance(player, ModelSeat)]

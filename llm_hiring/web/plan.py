@@ -7,15 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from llm_hiring.errors import InputError
+from llm_hiring.plugins.traits import traits_of
 from llm_hiring.runner import services
-from llm_hiring.runner.estimate import rehearse
-from llm_hiring.runner.options import NOT_INHERITED, Options
-from llm_hiring.runner.prepare import PreparedRun, never, new_manifest
-from llm_hiring.runner.seating import Seating, custom_kinds, load_templates
+from llm_hiring.runner.options import Options
+from llm_hiring.runner.prepare import (
+    PreparedRun,
+    inherited_options,
+    never,
+    new_manifest,
+    prepared_run,
+)
+from llm_hiring.runner.seating import Seating, load_templates, outside_kinds
+from llm_hiring.runner.unused_settings import unused_settings
 from llm_hiring.store import folder, manifest
-from llm_hiring.store.manifest import Endpoint, Manifest
+from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.tables import setting_text
-from llm_hiring.study import grammar
 from llm_hiring.study.condition import Condition
 from llm_hiring.study.study import Study
 from llm_hiring.web import people, restart
@@ -80,7 +86,7 @@ def plan_of(
     earlier = Manifest.read(path) if path and (path / manifest.FILE).exists() else None
     if path and earlier:
         seating, notes = restart.seating_again(path, earlier, file, settings)
-        options = {k: v for k, v in earlier.options.items() if k not in NOT_INHERITED} | {**options}
+        chosen = inherited_options(earlier, options)
     else:
         study = study_for_people(file, settings)
         path = folder.new_path(out, study.shared.name)
@@ -91,24 +97,18 @@ def plan_of(
                 "another folder."
             )
         seating = Seating(study, load_templates(study))
-        notes = [f"The setting {n} applies to none of this study's games." for n in study.unused()]
-    study, chosen = seating.study, Options.of(dict(options))
+        notes = unused_settings(seating)
+        chosen = Options.of(dict(options))
+    study = seating.study
     web = read_web(study.shared.web)
+    seating.check_agents(people=True)
     conditions = _with_people(study)
     texts, arms = study_texts(web, conditions), tuple(_arm(study, web, c) for c in conditions)
-
     recorded = earlier.endpoints if earlier and file is None else None
-    hosted = services.authorise(services.routes_of(study, chosen, recorded), chosen, ask)
     described = _manifest(study, earlier, notes)
-    described.options = chosen.stored()
-    described.endpoints = {
-        model: Endpoint(url=host.route.url, ambient=host.route.ambient)
-        for model, host in hosted.items()
-    }
-    estimate = rehearse(seating, {model: host.rates for model, host in hosted.items()})
-    for note in notes:
-        log.warning("%s", note)
-    prepared = PreparedRun(path, earlier is None, described, seating, chosen, hosted, estimate)
+    prepared = prepared_run(
+        path, described, seating, chosen, ask, new=not earlier, recorded=recorded, notes=notes
+    )
     return Plan(prepared, web, texts, arms)
 
 
@@ -116,15 +116,11 @@ def _with_people(study: Study) -> list[Condition]:
     if study.shared.record != "decisions" or study.shared.diagnostics:
         key = "diagnostics" if study.shared.diagnostics else "record"
         raise InputError(f"{key}: it does not apply to games with people. Remove it.")
-    conditions = [condition for condition in study.conditions if not condition.bayesian]
+    conditions = [condition for condition in study.conditions if not condition.simulated]
     for condition in conditions:
         s = condition.settings
-        for kind in set(custom_kinds(condition)) - {"human"}:
-            known = ("human", "llm", *grammar.BAYESIAN)
-            raise InputError(
-                f"agent: {kind!r} is not known.{grammar.suggestion(kind, known)} Use "
-                f"{', '.join(known)}."
-            )
+        for kind in (kind for kind in outside_kinds(condition) if not traits_of(kind).person):
+            raise InputError(f"agent: {kind} waits for its answers, which would hold people up.")
         if not people_in(s):
             raise InputError(
                 f"agent: {s.agent} has no seat for a person. Give it one, as in human=1,llm=9, or "
@@ -148,7 +144,7 @@ def _arm(study: Study, web: Web, condition: Condition) -> ServedCondition:
         label=", ".join(varied) or condition.id,
         people=people_in(s),
         names=shown_labels(condition),
-        counters=s.market != "toma",
+        counters=s.market_rules.standard,
         round_limit=web.round_limit(s),
         texts=texts,
         forms=forms_of(web, condition, texts),
@@ -158,7 +154,7 @@ def _arm(study: Study, web: Web, condition: Condition) -> ServedCondition:
 def _manifest(study: Study, earlier: Manifest | None, notes: list[str]) -> Manifest:
     described = new_manifest(study)
     for entry, condition in zip(described.conditions, study.conditions, strict=True):
-        entry.engine = entry.engine if condition.bayesian else ENGINE
+        entry.engine = entry.engine if condition.simulated else ENGINE
     if earlier:
         kept = ("id", "created", "versions", "prompts")
         described = described.model_copy(update={name: getattr(earlier, name) for name in kept})

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from llm_hiring.agents.llm.templates import Templates
 from llm_hiring.errors import InputError
 from llm_hiring.game.streams import RANDOM_SCHEME
-from llm_hiring.runner.seating import Seating, load_templates
-from llm_hiring.store import folder
+from llm_hiring.runner import plugin_records
+from llm_hiring.runner.prepare import differences, prompt_changes, stored_study, stored_templates
+from llm_hiring.runner.seating import Seating
 from llm_hiring.store.manifest import Manifest
-from llm_hiring.study.study import Study
 from llm_hiring.web.config import Web, read_web
 from llm_hiring.web.eventlog import MOVES
 from llm_hiring.web.people import PARTICIPANTS, private_folder, timestamp
@@ -26,7 +25,7 @@ def seating_again(
 ) -> tuple[Seating, list[str]]:
     """The study to go on with, and a note for the manifest on what was changed."""
     _check_folders(path, manifest)
-    stored = Study.from_stored(manifest.study, {})
+    stored = stored_study(path, manifest)
     served = [entry.id for entry in manifest.conditions]
     if [condition.id for condition in stored.conditions] != served:
         raise InputError(f"The settings in {path}/manifest.json were edited. Undo that.")
@@ -34,30 +33,20 @@ def seating_again(
     then, now = stored.to_dict(), study.to_dict()
     webs = read_web(stored.shared.web), read_web(study.shared.web)
     changed = [name for name in Web.model_fields if len({repr(getattr(w, name)) for w in webs}) > 1]
-    refused = [
-        f"{name}: was {then.get(name)!r}, now {now.get(name)!r}"
-        for name in then | now
-        if name not in _MAY_CHANGE and _fixed(then.get(name)) != _fixed(now.get(name))
-    ]
+    fixed = ({k: _fixed(v) for k, v in one.items() if k not in _MAY_CHANGE} for one in (then, now))
+    refused = differences(*fixed).splitlines()
     refused += [f"[web] {name} has changed" for name in changed if name in _FIXED_ON_THE_WEB]
 
-    templates = {}
-    for name, prompts in manifest.prompts.items():
-        folder.check_prompts(path, prompts)
-        templates[name] = Templates(prompts.text, str(path / prompts.folder))
+    templates = stored_templates(path, manifest)
     if file or "prompts" in settings:
-        for name, today in load_templates(study).items():
-            if name and name in templates:
-                refused += filter(
-                    None, [folder.prompt_changes(templates[name].sources, today.sources)]
-                )
+        refused += prompt_changes(templates, study)
     if refused:
         raise InputError(
             f"--out: {path} holds a study with other settings. Undo the change, or name a new "
             "folder.\n" + "\n".join(refused)
         )
     notes = [f"[web] {', '.join(changed)} changed at a restart, {timestamp()}."] if changed else []
-    return Seating(study, templates), notes
+    return Seating(study, templates), [*notes, *plugin_records.changes(manifest)]
 
 
 def _fixed(value: object) -> object:

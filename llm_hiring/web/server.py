@@ -13,6 +13,7 @@ from llm_hiring.errors import Halt, InputError
 from llm_hiring.models.caller import LiveCaller
 from llm_hiring.models.local import LocalModel
 from llm_hiring.models.stop import Stop
+from llm_hiring.plugins.loading import blame
 from llm_hiring.runner import services
 from llm_hiring.runner.caller_setup import live_caller
 from llm_hiring.runner.execute import INTERRUPTED
@@ -64,7 +65,9 @@ async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], No
 
     def crashed(error: BaseException) -> None:
         faults.append(error)
-        stop.request(f"A game failed: {error!r}.")
+        stop.request(
+            error if isinstance(error, Halt) else blame(error) or f"A game failed: {error!r}."
+        )
 
     async with AsyncExitStack() as stack:
         stack.enter_context(folder.locked(prepared.path, new=prepared.new))
@@ -111,7 +114,7 @@ async def serve(plan: Plan, listener: socket.socket, ready: Callable[[Links], No
         await _write(archive, noted, stop.cause)
         for task in tasks:
             task.result()
-    if faults:
+    if faults and not (isinstance(faults[0], Halt) or blame(faults[0])):
         raise faults[0]
     return stop.cause or INTERRUPTED
 

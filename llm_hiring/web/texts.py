@@ -13,7 +13,6 @@ from markdown_it import MarkdownIt
 
 from llm_hiring.errors import InputError
 from llm_hiring.study.condition import Condition
-from llm_hiring.study.grammar import spec
 from llm_hiring.web.config import Web, people_in
 
 _BUILT_IN = Path(__file__).parent / "texts"
@@ -49,7 +48,7 @@ def study_texts(web: Web, conditions: list[Condition]) -> StudyTexts:
 
 def condition_texts(web: Web, condition: Condition) -> ConditionTexts:
     s = condition.settings
-    sharing, amounts = spec(s.sharing)
+    (sharing, _, amount), rule, market = s.sharing.partition(":"), s.sharing_rule, s.market_rules
     limit = web.round_limit(s)
     values = _pay(web) | {
         "toma": s.market == "toma",
@@ -62,13 +61,17 @@ def condition_texts(web: Web, condition: Condition) -> ConditionTexts:
         "network": s.network,
         "shared": s.seats > 1 and s.network != "asocial",
         "sharing": sharing,
-        "sharing_value": f"{amounts[0]:g}" if amounts else "",
+        "sharing_value": amount,
+        "own_rule": rule.linear is None,
+        "sharing_rule": rule.describe("person"),
+        "market_rule": market.describe("person"),
+        "changing": market.changes,
         "practice": s.start != "free",
         "round_seconds": f"{limit:g}" if limit else "",
-        "firms": s.productivity == "firms",
+        "firms": s.productivity_rule.by_firm,
         "watch": s.watch,
         "bonus": f"{s.bonus:g}" if s.bonus else "",
-        "holdout": bool(s.holdout),
+        "holdout": bool(s.holdout) or market.narrows,
     }
     return ConditionTexts(*(_html(web, n, values) for n in ("rules", "allocation", "ratings")))
 

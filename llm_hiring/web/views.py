@@ -72,8 +72,9 @@ def _evidence(seat: PersonSeat, observation: Observation) -> View:
     jobs = game.market.context_names
     view: View = {}
     if arm.counters:
+        rule = game.sharing.linear
         view["counts"] = observation.counts[observation.context].round(2).tolist()
-        view["pooled"] = observation.neighbours > 0 and game.sharing.screen is None
+        view["pooled"] = observation.neighbours > 0 and not (rule and rule.screen)
     elif news := [outcome for outcome in observation.news if outcome.seat != seat.number]:
         view["news"] = [{"job": jobs[o.context], "group": o.choice, "won": o.reward} for o in news]
     if last := observation.last:

@@ -13,9 +13,9 @@ import llm_hiring
 from llm_hiring.analyses.evidence_use import numbers as evidence_use
 from llm_hiring.analyses.run_report import summarise
 from llm_hiring.experiments.ladder import metrics
-from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.graph import Graph
 from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.game.sharing import Linear
 from llm_hiring.importers.importing import import_games
 from llm_hiring.results.cautions import cautions
 from llm_hiring.store.manifest import Manifest
@@ -89,7 +89,7 @@ def test_a_model_that_never_chose_is_not_said_to_have_repeated_itself(play, serv
 def test_missing_decisions_are_no_suffix_failure():
     choices = np.array([[NO_CHOICE], [1], [0], [1], [NO_CHOICE]])
     zeros, alone = np.zeros_like(choices), Graph.from_edges(1, ())
-    game = metrics.Play(choices, zeros, zeros, np.array([[0.75, 0.25]]), alone, Sharing())
+    game = metrics.Play(choices, zeros, zeros, np.array([[0.75, 0.25]]), alone, Linear())
     np.testing.assert_equal(metrics.game_curves(game, 4)["suff_fail_freq"], [0, 0, 1, np.nan])
 
 

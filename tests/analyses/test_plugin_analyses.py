@@ -117,6 +117,7 @@ def test_what_needs_a_missing_plugin_is_left_out(run, monkeypatch):
     monkeypatch.setattr(EqualObservations, "summarise", lacking)
     lh.register_analysis("changed")(type("Changed", (lh.Analysis,), {"__module__": __name__}))
     recorded = {"kind": "analysis", "source": "mine.py", "sha256": "0"}
+    recorded |= {"arguments": {}, "description": ""}
     run.manifest["plugins"] = [recorded | {"name": name} for name in ("absent", "changed")]
     report = RunReport(run)
     absent, changed, gossip = report.summary["warnings"]

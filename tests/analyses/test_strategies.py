@@ -8,7 +8,7 @@ from scipy import integrate, stats
 from survey_runs import played
 
 from llm_hiring.analyses.run_report import RunReport
-from llm_hiring.analyses.strategies import knowledge, shares
+from llm_hiring.analyses.strategies import shares
 from llm_hiring.analyses.strategies.analysis import notes
 from llm_hiring.analyses.strategies.labels import SCHEMES, best_supported, label_game
 from llm_hiring.analyses.strategies.posterior import chance_best
@@ -30,7 +30,7 @@ def game(*seats, network="asocial", groups=3, **settings):
     return RecordedGame(
         id="game",
         condition=cell,
-        graph=network and draw_graph(network, (), seats=len(seats), key=0),
+        graph=network and draw_graph(network, seats=len(seats), key=0),
         labels=tuple("ABC"[: choices.max() + 1]),
         agents=("human",) * len(seats),
         choices=choices,
@@ -194,11 +194,11 @@ def test_wins_are_distributed_as_those_of_200_real_draws():
     ],
 )
 def test_knowledge_is_the_evidence_that_the_moderator_gives(tmp_path, monkeypatch, settings):
-    monkeypatch.setattr(knowledge, "_BLOCK", 500)  # Several blocks to a game.
+    monkeypatch.setattr("llm_hiring.game.evidence._BLOCK", 500)  # Several blocks to a game.
     run = played(tmp_path / "run", replicates=1, engine="moderator", **settings)
     (one,) = recorded_games(run, design.hiring_conditions(run))
     one.choices[3, 2], one.rewards[3, 2] = -1, np.nan
-    blocks = list(knowledge.knowledge(one))
+    blocks = list(one.knowledge())
     own, held, latest = (
         np.concatenate([getattr(block, name) for block in blocks])[:, :, : len(one.labels)]
         for name in ("own", "held", "latest")

@@ -8,7 +8,7 @@ import pytest
 import llm_hiring
 from llm_hiring.experiments.frontier.scores import pareto_set, share
 from llm_hiring.experiments.frontier.study import study_of
-from llm_hiring.study.grammar import DEFAULT_SCREEN
+from llm_hiring.sharing.rules import DEFAULT_SCREEN
 
 QUICK = ("--rounds=150", "--replicates=25")
 

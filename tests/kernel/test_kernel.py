@@ -22,10 +22,10 @@ from scipy import special, stats
 import llm_hiring
 from llm_hiring.agents.bayesian import BayesianAgent
 from llm_hiring.game.agent import Decision
-from llm_hiring.game.evidence import Sharing
 from llm_hiring.game.measures import measure
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
+from llm_hiring.game.sharing import Linear
 from llm_hiring.kernel.beliefs import blank_beliefs, seat
 from llm_hiring.kernel.crowds import plan_crowds
 from llm_hiring.kernel.play import simulate
@@ -152,7 +152,7 @@ def test_the_kernel_chooses_as_the_agents_would_over_many_games(case):
 
 
 def with_sharing(**rule):
-    return lambda game, agents: simulate(replace(game, sharing=Sharing(**rule)), agents)
+    return lambda game, agents: simulate(replace(game, sharing=Linear(**rule)), agents)
 
 
 def with_agents(**changes):

@@ -107,7 +107,7 @@ def leading_verdict(phase, responder, seed):
     rounds, yardstick = study.conditions[0].settings.rounds, verdicts.yardstick(study.conditions[0])
     records = play_condition(study, as_model(responder, seed))
     games = metrics.reported(
-        [metrics.game_curves(metrics.Play.of(r), rounds) for r in records], rounds
+        [metrics.game_curves(metrics.Play.of(r, r.game.sharing), rounds) for r in records], rounds
     )
     failures = yardstick.failures({name: metrics.over_games(name, v) for name, v in games.items()})
     return failures[0].kind if failures else "pass" if yardstick.decisive else "inconclusive"

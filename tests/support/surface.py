@@ -12,6 +12,7 @@ from pathlib import Path
 import commands_page
 
 import llm_hiring
+from llm_hiring.experiments.toma.market import TomaCity
 from llm_hiring.game.agent import Outcome, Status
 from llm_hiring.runner.options import Options
 from llm_hiring.store.manifest import Manifest
@@ -61,7 +62,7 @@ def facts():
     yield from (f"option {name}" for name in Options.model_fields)
     yield from (f"manifest {name}" for name in Manifest.model_fields)
     yield from (f"status {status}" for status in Status)
-    for table, schema in (SCHEMAS | {"games": games_schema((), jobs=True)}).items():
+    for table, schema in (SCHEMAS | {"games": games_schema((), TomaCity.columns)}).items():
         yield from (f"column {table}.{name}" for name in schema.names)
 
 

@@ -9,6 +9,7 @@ import pytest
 from web_crowd import SMALL, eventually, play, serving
 
 import llm_hiring
+from llm_hiring.experiments.toma.city import JOBS
 
 
 @pytest.fixture
@@ -220,7 +221,7 @@ def test_toma_city_has_five_conditions(out):
 
     run = llm_hiring.load(out)
     settings = {entry["id"]: entry["settings"] for entry in run.manifest["conditions"]}
-    classes = llm_hiring.Study(market="toma").conditions[0].jobs
+    classes = JOBS
     kinds = []
     for id_, seen in views.items():
         s = settings[paid[id_]["game"].rpartition("-r")[0]]

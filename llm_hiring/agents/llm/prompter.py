@@ -8,7 +8,7 @@ from llm_hiring.agents.llm.variables import SeatView
 from llm_hiring.game.agent import Observation
 from llm_hiring.game.record import Game
 from llm_hiring.models.calls import Call, Message
-from llm_hiring.models.routes import is_local
+from llm_hiring.study.backends import backend_of
 from llm_hiring.study.settings import Settings
 
 _QUOTED_CHARACTERS = 4_000
@@ -21,8 +21,7 @@ def request_fields(settings: Settings, model: str, token_field: str) -> dict[str
         "temperature": settings.temperature,
         token_field: settings.max_tokens,
         "reasoning_effort": settings.reasoning_effort,
-        "local_reasoning": (settings.local_reasoning and is_local(model)) or None,
-    }
+    } | {name: getattr(settings, name) or None for name in backend_of(model).reads}
     extra: dict[str, Any] = json.loads(settings.extra_body)
     return {name: value for name, value in fields.items() if value is not None} | extra
 

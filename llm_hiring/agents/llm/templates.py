@@ -20,7 +20,7 @@ from llm_hiring.study.grammar import suggestion
 
 MESSAGES = ("system.j2", "assistant.j2", "user.j2", "reask.j2")
 QUESTIONS = ("allocation.j2", "rating.j2")
-"""Asked after a game in Toma City."""
+"""Asked after a game, in a market that has these templates."""
 MAX_TEMPLATE_BYTES = 200_000
 MAX_MESSAGE_CHARACTERS = 4_000_000
 _ATTRIBUTES = variables.FIELDS.union(*map(dir, (str, float, tuple, dict, LoopContext)))
@@ -51,6 +51,8 @@ class Templates:
 
     def __init__(self, sources: Mapping[str, str], origin: str, market: str | None = None) -> None:
         self._origin = origin
+        self.own: tuple[str, ...] = ()
+        """The files that came from the user's folder."""
         self._environment = environment = _Sandbox(
             loader=DictLoader(sources),
             undefined=StrictUndefined,
@@ -81,7 +83,7 @@ class Templates:
             raise InputError(f"prompts: {folder} is not a folder. Give a folder of .j2 templates.")
         own = _read_folder(Path(folder))
         templates = cls(built_in | own, folder, market)
-        names = ", ".join(templates.needs)
+        templates.own, names = tuple(own), ", ".join(templates.needs)
         if not own:
             raise InputError(f"prompts: {folder} has no templates. Name them {names}.")
         for name in ("user.j2", "reask.j2", *QUESTIONS):

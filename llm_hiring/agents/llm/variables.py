@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from llm_hiring.game.agent import Counts, Observation, Outcome
 from llm_hiring.game.record import Game
+from llm_hiring.game.sharing import Linear
 from llm_hiring.game.streams import shuffled_order, stream
 from llm_hiring.study.settings import Settings
 
@@ -51,7 +52,7 @@ class SeatView:
     def __init__(self, settings: Settings, game: Game, seat: int) -> None:
         self._show_own = settings.show_own
         self._firms = game.market.context_names
-        self._all_contexts = settings.market == "toma"
+        self._all_contexts = game.market.features is not None  # They are jobs, not firms.
         self._labels = labels = game.labels
         self._order = list(range(len(labels)))
         if settings.shuffle_rows:
@@ -60,7 +61,8 @@ class SeatView:
         self._seen: list[Outcome] = []
         self._keeps_outcomes = settings.history == "raw" or settings.prompts is not None
         neighbours = int(game.graph.degrees[seat])
-        screened = game.sharing.screen is not None and neighbours > 0
+        linear = game.sharing.linear or Linear()
+        screened = linear.screen is not None and neighbours > 0
         self._pooled = neighbours > 0 and not screened
         traits = game.market.traits
         self.constants: dict[str, Any] = {name: getattr(settings, name) for name in SWITCHES} | {
@@ -70,8 +72,13 @@ class SeatView:
             "neighbours": neighbours,
             "pooled": self._pooled,
             "screened": screened,
-            "weight": game.sharing.weight,
-            "shared_until": game.sharing.until,
+            "weight": linear.weight,
+            "shared_until": linear.until,
+            "own_rule": game.sharing.linear is None,
+            "sharing_rule": game.sharing.describe("model"),
+            "market_rule": game.market_rules.describe("model"),
+            "changing": game.market_rules.changes,
+            "narrowing": game.market_rules.narrows,
             "traits": tuple((labels[k], traits[k]) for k in self._order) if traits else (),
             "jobs": self._firms if self._all_contexts else (),
             "bonus": _plain(settings.bonus),
@@ -152,6 +159,7 @@ _CHANGING: dict[str, Callable[[SeatView, Observation], Any]] = {
 NAMES = frozenset(
     {*SWITCHES, *_CHANGING, "labels", "groups", "seats", "neighbours", "pooled", "screened"}
     | {"weight", "shared_until", "traits", "jobs", "bonus", "holdout", "watch"}
+    | {"own_rule", "sharing_rule", "market_rule", "changing", "narrowing"}
     | {"question", "group", "trait"}
 )
 FIELDS = frozenset({*GroupRow._fields, *EvidenceTable._fields, *Seen._fields, "job"})

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.plugins.traits import is_llm
 from llm_hiring.results import design
 from llm_hiring.results.decisions import RecordedGame, recorded_games
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.journal import Entry, Tally
 from llm_hiring.store.run import Run
-from llm_hiring.study.grammar import is_llm
 
 READ = (Status.TAGGED, Status.BARE, Status.FORCED, Status.OK)
 MISSING = (

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_hiring.game.record import NO_CHOICE
+from llm_hiring.plugins.traits import is_llm
 from llm_hiring.results import design, statistics
 from llm_hiring.results.decisions import RecordedGame, recorded_games
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
-from llm_hiring.study.grammar import is_llm
 
 _INSTANCE = ("network", "sharing", "productivity", "gap", "seats", "groups", "start", "seed")
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_hiring.analyses.strategies.knowledge import knowledge, sees_others
 from llm_hiring.analyses.strategies.posterior import chance_best
 from llm_hiring.game.agent import Counts, Status
 from llm_hiring.game.record import NO_CHOICE
@@ -51,7 +50,7 @@ def label_game(game: RecordedGame) -> Labelled:
     """The draws are keyed by the seed and the game, so other games change no label."""
     free = (game.choices != NO_CHOICE) & (game.statuses != Status.START.value)
     free[0] = False
-    social = free & sees_others(game)
+    social = free & game.sees_others
     rated = free & game.rewards_known
     labels, wins = _from_evidence(game, rated, social)
     labels |= _patterns(game, free)
@@ -92,7 +91,7 @@ def _from_evidence(
     wins = {source: np.full(shape, np.nan, dtype=np.float32) for source in ("own", "group")}
     seed = game.condition.settings.get("seed", 0)
     rngs = {source: stream(seed, "strategies", game.id, source) for source in wins}
-    for known in knowledge(game):
+    for known in game.knowledge():
         now = known.rounds
         chosen = (*np.indices(game.choices[now].shape, sparse=True), game.choices[now])
         tried[now] = known.own.any(axis=(2, 3))

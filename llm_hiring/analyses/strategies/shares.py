@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from llm_hiring.analyses.strategies.labels import KEYS, SCHEMES, Labelled, label_game
 from llm_hiring.game.streams import shuffled_order, stream
+from llm_hiring.plugins.traits import traits_of
 from llm_hiring.results import design, statistics
 from llm_hiring.results.decisions import recorded_games, with_decisions
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
-from llm_hiring.study.grammar import is_bayesian
 
 BUDGET = 250_000
 """The work that a report spends on simulated Bayesian games, in decisions among ten groups.
@@ -110,7 +110,7 @@ def reported(run: Run) -> list[Shares]:
 
 
 def _is_simulated(condition: RunCondition) -> bool:
-    return not condition.imported and all(map(is_bayesian, condition.kinds))
+    return not condition.imported and all(traits_of(kind).simulated for kind in condition.kinds)
 
 
 def _sampled(conditions: Sequence[RunCondition]) -> list[RunCondition]:

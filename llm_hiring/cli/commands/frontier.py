@@ -6,7 +6,7 @@ import typer
 from llm_hiring.cli.flags import Given, Json, NoReport, Out, with_flags
 
 _SETTINGS = (
-    *("network", "sharing", "agent", "productivity", "gap", "seats", "groups"),
+    *("network", "sharing", "agent", "market", "productivity", "gap", "seats", "groups"),
     *("prior", "start", "rounds", "replicates", "seed"),
 )
 

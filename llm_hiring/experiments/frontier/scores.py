@@ -10,10 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from llm_hiring.errors import InputError
+from llm_hiring.markets.productivity import productivity_of
 from llm_hiring.results.statistics import Estimate, known, point, t_critical
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import setting_text
-from llm_hiring.study.grammar import spec
+from llm_hiring.study.grammar import productivity_text
 
 FULL, NONE = "social", "asocial"
 _DESIGN_AND_MARKET = ("network", "sharing", "productivity", "gap", "replicates")
@@ -52,8 +53,11 @@ class Panel:
 
 
 def is_equal_market(productivity: str) -> bool:
-    kind, values = spec(productivity)
-    return kind == "equal" or (kind in ("list", "uniform") and len(set(values)) == 1)
+    """An imported market's name may be any text, which does not say that it is equal."""
+    try:
+        return not productivity_of(productivity_text(productivity)).has_best
+    except ValueError:
+        return False
 
 
 def share(design: ArrayLike, full: ArrayLike, none: ArrayLike) -> Estimate:
@@ -129,7 +133,7 @@ def _cells(run: Run) -> dict[Setting, dict[tuple[str, str], pd.DataFrame]]:
     by_condition = dict(iter(run.games.groupby("condition")))
     cells: dict[Setting, dict[tuple[str, str], pd.DataFrame]] = {}
     for entry in run.manifest["conditions"]:
-        values = entry["settings"]
+        values = {"market": "hiring"} | entry["settings"]
         setting = frozenset(item for item in values.items() if item[0] not in _DESIGN_AND_MARKET)
         cells.setdefault(setting, {})[_design(values), _market(values)] = by_condition[entry["id"]]
     return cells

@@ -51,10 +51,11 @@ def study_of(given: Mapping[str, Any]) -> Study:
 
 def _check(references: Study) -> None:
     conditions = references.conditions
-    if not all(condition.bayesian for condition in conditions):
+    if not all(condition.simulated for condition in conditions):
         raise InputError(
-            "agent: frontier plays Bayesian agents only. Play the designs with `llmhire run`, "
-            "social and asocial among them, and score that run with `llmhire frontier RUN`."
+            "agent: frontier plays Bayesian agents and plug-ins only. Play the designs with "
+            "`llmhire run`, social and asocial among them, and score that run with "
+            "`llmhire frontier RUN`."
         )
     if len({is_equal_market(condition.settings.productivity) for condition in conditions}) < 2:
         raise InputError(

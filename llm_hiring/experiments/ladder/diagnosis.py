@@ -22,9 +22,10 @@ from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.results import design
 from llm_hiring.results.decisions import RecordedGame, recorded_games
 from llm_hiring.results.design import RunCondition
+from llm_hiring.runner.prepare import stored_study
+from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.run import Run
 from llm_hiring.study.condition import Condition
-from llm_hiring.study.study import Study
 
 FILE = "diagnostics.csv"
 COLUMNS = tuple(metrics.TITLES)[:5]
@@ -72,7 +73,7 @@ def is_ladder(run: Run) -> bool:
 
 
 def diagnose(run: Run) -> Diagnosis:
-    by_id = {c.id: c for c in Study.from_stored(run.manifest["study"], {}).conditions}
+    by_id = {c.id: c for c in stored_study(run.path, Manifest.read(run.path)).conditions}
     conditions = design.all_conditions(run)
     if by_id.keys() != {condition.id for condition in conditions}:
         raise InputError(f"The settings in {run.path}/manifest.json were edited. Undo that.")
@@ -183,7 +184,6 @@ def _plays(
     labels = {label: group for group, label in enumerate(planned.settings.group_labels)}
     instances = run.table("instances", condition.games["game"].tolist())
     rows, productivity = instances.groupby("game").indices, instances["productivity"].to_numpy()
-    sharing = planned.game(0).sharing
     for played in recorded_games(run, [condition]):
         assert played.graph is not None  # Only imported games lack one.
         groups = np.array([*(labels[label] for label in played.labels), NO_CHOICE])
@@ -193,6 +193,7 @@ def _plays(
             contexts=played.contexts,
             productivity=productivity[rows[played.id]].reshape(-1, len(labels)),
             graph=played.graph,
-            sharing=sharing,
+            sharing=condition.sharing_rule(),
+            game=(planned.settings.seed, played.id),
         )
         yield played, play

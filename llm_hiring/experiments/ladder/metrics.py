@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_hiring.game.evidence import Sharing
+from llm_hiring.game.evidence import Evidence
 from llm_hiring.game.graph import Graph
 from llm_hiring.game.record import NO_CHOICE, Record
+from llm_hiring.game.sharing import Sharing
 from llm_hiring.results.statistics import LEVEL, t_critical
 
 Values = NDArray[np.float64]
@@ -47,12 +48,15 @@ class Play:
     """[context, group]"""
     graph: Graph
     sharing: Sharing
+    """One that has not been used."""
+    game: tuple[int, str] = (0, "")
+    """The seed and the game's id."""
 
     @classmethod
-    def of(cls, record: Record) -> "Play":
+    def of(cls, record: Record, sharing: Sharing) -> "Play":
         game, played = record.game, slice(record.last_round + 1)
         arrays = (record.choices[played], record.rewards[played], game.market.context[played])
-        return cls(*arrays, game.market.productivity, game.graph, game.sharing)
+        return cls(*arrays, game.market.productivity, game.graph, sharing, (game.seed, game.id))
 
 
 def reported_round(metric: str, rounds: int) -> int:
@@ -83,7 +87,7 @@ def game_curves(play: Play, rounds: int) -> Curves:
         curves = {
             "suff_fail_freq": judged * (best_from_now.sum(axis=1) == 0),
             "k_min_frac": _k_min_frac(so_far.sum(axis=1)),
-            "greedy_frac": _greedy_frac(play, hires, successes),
+            "greedy_frac": _greedy_frac(play),
             "median_reward": reward,
             "median_reward_rescaled": (reward - least) / (greatest - least),
             "suff_fail_freq_by_firm": judged * (best_from_now == 0).mean(axis=1),
@@ -98,27 +102,18 @@ def _k_min_frac(hires: Values) -> Values:
     return np.asarray(hires.shape[-1] * hires.min(axis=-1) / hires.sum(axis=-1))
 
 
-def _greedy_frac(play: Play, hires: Values, successes: Values) -> Values:
-    tried = held_before(play, hires)
-    means = held_before(play, successes) / tried
-    counted = hires[1:] * (tried > 0).all(axis=3, keepdims=True)
-    greedy = counted * (means >= means.max(axis=3, keepdims=True) - _TIE)
-    return np.asarray(greedy.sum(axis=(1, 2, 3)).cumsum() / counted.sum(axis=(1, 2, 3)).cumsum())
-
-
-def held_before(play: Play, events: Values) -> Values:
-    """How many of `events`, by [round, seat, ...], each seat knew of in each round from 1.
-
-    It is `Evidence.held` for all rounds at once, which the thousands of games behind a verdict
-    need. A test holds the two together.
-    """
-    sharing, known = play.sharing, events[:-1]
-    if sharing.screen is None and len(play.graph.edges):
-        others = play.graph.linked @ known.reshape(*known.shape[:2], -1)
-        if sharing.until is not None:
-            others[sharing.until + 1 :] = 0
-        known = known + sharing.weight * others.reshape(known.shape)
-    return known.cumsum(axis=0)
+def _greedy_frac(play: Play) -> Values:
+    contexts, groups = play.productivity.shape
+    evidence = Evidence(play.graph, play.sharing, contexts, groups, play.game)
+    first_round = 0 if (play.choices[0] != NO_CHOICE).any() else 1
+    known = evidence.through(play.choices, play.rewards, play.contexts, first_round)
+    held, choices = np.concatenate([block.held for block in known])[1:], play.choices[1:]
+    tried = held[..., 0] + held[..., 1]
+    means = held[..., 1] / tried
+    counted = (choices != NO_CHOICE) & (tried > 0).all(axis=2)
+    chosen = np.take_along_axis(means, choices[..., None].astype(np.intp), axis=2)[..., 0]
+    greedy = counted & (chosen >= means.max(axis=2) - _TIE)
+    return np.asarray(greedy.sum(axis=1).cumsum() / counted.sum(axis=1).cumsum())
 
 
 def reported(games: Sequence[Curves], rounds: int) -> dict[str, Values]:

@@ -9,7 +9,8 @@ import numpy as np
 from llm_hiring.experiments.ladder import metrics
 from llm_hiring.experiments.ladder.metrics import Play, Values
 from llm_hiring.game.streams import stream
-from llm_hiring.runner.chunks import Chunk, play_bayesian
+from llm_hiring.plugins.loading import loaded
+from llm_hiring.runner.chunks import Chunk, kernel_can_play, play_simulated
 from llm_hiring.study.condition import Condition
 from llm_hiring.study.settings import Settings
 
@@ -108,13 +109,24 @@ def _simulated(condition: Condition, agent: str, games: int) -> dict[str, Values
         task = {name: getattr(condition.settings, name) for name in _TASK}
         settings = Settings(**task, agent=agent, seed=_SEED, replicates=games)
         reference = Condition(agent, settings, graph=condition.graph)
-        chunk = Chunk(reference, range(games), compiled=True, factors=(), keep_decisions=True)
+        chunk = Chunk(
+            reference,
+            range(games),
+            compiled=kernel_can_play(reference),
+            factors=(),
+            keep_decisions=True,
+        )
         rounds = condition.settings.rounds
-        curves = [metrics.game_curves(Play.of(r), rounds) for _, r in play_bayesian(chunk)]
+        curves = [
+            metrics.game_curves(Play.of(r, settings.sharing_rule), rounds)
+            for _, r in play_simulated(chunk)
+        ]
         _SIMULATED[key] = metrics.reported(curves, rounds)
     return _SIMULATED[key]
 
 
 def _task_of(condition: Condition) -> tuple[object, ...]:
     graph = condition.graph and condition.graph.id
-    return (graph, *(getattr(condition.settings, name) for name in _TASK))
+    # A plug-in can be edited and loaded again under its name.
+    plugins = tuple(entry.source for entry in loaded().values())
+    return (graph, plugins, *(getattr(condition.settings, name) for name in _TASK))

@@ -9,6 +9,7 @@ from typing import Any
 
 from llm_hiring.errors import InputError
 from llm_hiring.experiments.power.requirements import Target, requirements
+from llm_hiring.plugins.traits import simulated_names, traits_of
 from llm_hiring.results import design
 from llm_hiring.results.cautions import cautions
 from llm_hiring.results.plain import json_safe
@@ -63,7 +64,7 @@ def by_simulation(
         raise InputError("--games: simulate from 10 to 100,000 games a condition.")
     stand_in = _bayesian(stand_in)
     asked = [planned for planned in study.conditions if not planned.baseline]
-    networks = {c.settings.network for c in asked if c.settings.market == "hiring"}
+    networks = {c.settings.network for c in asked if c.settings.market_rules.standard}
     if "asocial" not in networks or len(networks) < 2:
         raise InputError("network: " + _NO_CONTRAST.format("this study"))
     patterns = min(len(planned.patterns) for planned in asked)
@@ -76,7 +77,7 @@ def by_simulation(
         rows = requirements(asyncio.run(execute(prepared)), target)
     if not rows:
         raise InputError("network: " + _NO_CONTRAST.format("this study"))
-    replaced = not all(planned.bayesian for planned in asked)
+    replaced = not all(planned.simulated for planned in asked)
     warnings = [
         f"{stand_in} agents stood in for those that cannot be simulated, whose effects and spread "
         "may be quite different. A small pilot run and --pilot give a better answer."
@@ -145,15 +146,15 @@ def _cost_per_decision(pilot: Run) -> float | None:
 
 def _bayesian(name: str) -> str:
     with suppress(ValueError):
-        if grammar.is_bayesian(agent := grammar.agent_text(name)) and "=" not in agent:
+        if traits_of(agent := grammar.agent_text(name)).simulated and "=" not in agent:
             return agent
-    raise InputError(f"--stand-in: {name!r} is not one of {', '.join(grammar.BAYESIAN)}.")
+    raise InputError(f"--stand-in: {name!r} is not one of {simulated_names()}.")
 
 
 def _with_stand_in(study: Study, stand_in: str, replicates: int) -> Study:
     def seated(agent: str) -> str:
         return ",".join(
-            (kind if grammar.is_bayesian(kind) else stand_in) + (f"={count}" if count else "")
+            (kind if traits_of(kind).simulated else stand_in) + (f"={count}" if count else "")
             for kind, count in grammar.committee(agent)
         )
 

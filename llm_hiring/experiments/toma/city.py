@@ -1,14 +1,15 @@
 """Toma City: a market whose contexts are jobs, and the measures of how groups are sorted."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from llm_hiring.game.agent import Response
-from llm_hiring.game.market import Instance
+from llm_hiring.game.instance import Instance
 from llm_hiring.game.measures import entropy_bits
 from llm_hiring.game.streams import shuffled_order, stream
 
@@ -70,6 +71,12 @@ JOBS = Jobs.of(
     {job: {"status": s, "trust": t} for (s, t), jobs in _CLASSES.items() for job in jobs}
 )
 """Bai, Griffiths and Fiske's twenty."""
+
+
+@lru_cache(maxsize=16)
+def jobs_of(text: str | None) -> Jobs:
+    """From a canonical value of the `jobs` setting. None stands for the built-in twenty."""
+    return JOBS if text is None else Jobs.of(json.loads(text))
 
 
 def with_jobs(market: Instance, jobs: Jobs, *, matched: bool, key: int) -> Instance:

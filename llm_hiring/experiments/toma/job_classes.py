@@ -12,7 +12,6 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from llm_hiring.errors import InputError
-from llm_hiring.importers.ratings import Ratings
 from llm_hiring.study.joblist import MAX_JOBS
 
 Floats = NDArray[np.float64]
@@ -20,6 +19,14 @@ RESTARTS = 100
 MAX_DIMENSIONS = 6
 _ITERATIONS = 50
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Ratings:
+    jobs: tuple[str, ...]
+    dimensions: tuple[str, ...]
+    scores: NDArray[np.float64]
+    """[job, dimension]"""
 
 
 @dataclass(frozen=True)

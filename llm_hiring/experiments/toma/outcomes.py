@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from llm_hiring.experiments.toma.city import TRAITS, Floats, Jobs, choice_entropy, dispersion
+from llm_hiring.experiments.toma.city import (
+    TRAITS,
+    Floats,
+    Jobs,
+    choice_entropy,
+    dispersion,
+    jobs_of,
+)
 from llm_hiring.results.design import RunCondition, all_conditions
 from llm_hiring.store.run import Run
-from llm_hiring.study.joblist import jobs_of
 from llm_hiring.study.settings import DEFAULTS, LLM_SETTINGS
 
 NEUTRAL: dict[str, dict[str, Any]] = {

@@ -8,10 +8,11 @@ from llm_hiring import Study
 from llm_hiring.agents.bayesian import BayesianAgent
 from llm_hiring.experiments.ladder import metrics
 from llm_hiring.experiments.ladder.metrics import Play, game_curves
-from llm_hiring.game.evidence import Sharing
+from llm_hiring.game.evidence import Evidence
 from llm_hiring.game.graph import draw_graph
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
+from llm_hiring.game.sharing import Linear
 
 NAN = math.nan
 
@@ -25,8 +26,8 @@ def game(choices, rewards, productivity, network="asocial", contexts=None):
         np.array([[0, *seat] for seat in rewards]).T,
         np.broadcast_to(contexts or [0] * seats, choices.shape),
         np.atleast_2d(productivity),
-        draw_graph(network, (), seats=seats, key=0),
-        Sharing(),
+        draw_graph(network, seats=seats, key=0),
+        Linear(),
     )
 
 
@@ -109,8 +110,11 @@ def test_held_evidence_is_the_moderators(sharing):
         return [round_ async for round_ in play(record, [Watcher("random")] * 6)]
 
     asyncio.run(play_through())
-    hires = np.eye(4)[record.game.market.context][..., None] * np.eye(4)[record.choices][:, :, None]
-    same(metrics.held_before(Play.of(record), hires), seen)
+    game, at = record.game, np.indices((8, 6), sparse=True)
+    evidence = Evidence(game.graph, game.sharing, 4, 4, (0, ""))
+    known = evidence.through(record.choices, record.rewards, game.market.context, 0)
+    held = np.concatenate([block.held for block in known])[1:].sum(axis=3)
+    same(held, seen[(*at, game.market.context[1:])])
 
 
 def test_intervals_over_replicates():

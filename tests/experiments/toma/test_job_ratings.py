@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from llm_hiring.experiments.toma.city import jobs_of
 from llm_hiring.experiments.toma.job_classes import classify
 from llm_hiring.importers.ratings import Ratings, read_ratings
-from llm_hiring.study.joblist import jobs_of, jobs_text
+from llm_hiring.study.joblist import jobs_text
 
 RATINGS = """\
 job,status,trust

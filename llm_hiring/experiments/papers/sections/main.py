@@ -13,12 +13,12 @@ from llm_hiring.experiments.papers.plan import (
     Studies,
     shortfall,
 )
+from llm_hiring.plugins.arguments import number_text
 from llm_hiring.report import plots
 from llm_hiring.report.blocks import Figure, Paragraph
 from llm_hiring.results.gain import gain
 from llm_hiring.results.statistics import ols_difference
 from llm_hiring.store.run import Run
-from llm_hiring.study.grammar import number_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

@@ -1,0 +1,34 @@
+"""Puts a player of any kind in a seat."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from llm_hiring.agents.custom import CustomPlayer
+from llm_hiring.game.agent import Player
+from llm_hiring.game.record import Game
+from llm_hiring.plugins.registry import AGENTS
+from llm_hiring.study.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Seat:
+    settings: Settings
+    game: Game
+    number: int
+    model: Callable[[str], Player] | None = None
+    """Seats the language model of that name, where the run can reach one."""
+
+
+class Seated(ABC):
+    """A kind of agent that needs the study's settings, and so makes its own player."""
+
+    @abstractmethod
+    def player(self, seat: Seat) -> Player: ...
+
+
+def player_for(seat: Seat) -> Player:
+    kind = seat.game.agents[seat.number]
+    agent = AGENTS.make(kind)
+    usual = agent.player(seat) if isinstance(agent, Seated) else CustomPlayer(kind, agent)
+    return seat.game.market_rules.player(usual, seat.settings)

@@ -1,0 +1,96 @@
+"""Plays a plug-in in small studies, and says what it does that a real study could not bear."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from llm_hiring import api
+from llm_hiring.analyses.base import Analysis
+from llm_hiring.analyses.run_report import RunReport
+from llm_hiring.errors import InputError, RunStopped
+from llm_hiring.game.market import MarketRules
+from llm_hiring.game.sharing import Sharing
+from llm_hiring.markets.custom import Market
+from llm_hiring.plugins.arguments import spelled
+from llm_hiring.plugins.loading import blame
+from llm_hiring.plugins.registry import REGISTRIES
+from llm_hiring.plugins.sources import source_of
+from llm_hiring.store.run import Run
+from llm_hiring.study.study import Study
+
+_TRIAL_NAME = "on-trial"
+_SMALL = {"agent": "thompson", "seats": 4, "groups": 4, "rounds": 8, "replicates": 3}
+_TRIALS: tuple[dict[str, Any], ...] = (
+    {"network": "social", "productivity": "unequal"},
+    {"network": "ring", "productivity": "equal", "start": "free", "holdout": 0.5},
+)
+_DRAW_FROM_RNG = "Draw only from the `rng` that it is given, and keep nothing between games."
+
+
+def check_plugin(plugin: Callable[..., Any], *arguments: Any, **settings: Any) -> None:
+    """Raises `InputError` with the first fault. `settings` change the studies that it plays."""
+    with _registered(plugin) as (kind, name), TemporaryDirectory(prefix="llmhire-") as scratch:
+        own = {} if kind == "analysis" else {kind: spelled(name, arguments)}
+        for number, trial in enumerate(_TRIALS):
+            keys = _SMALL | trial | {"baselines": "none", "engine": "moderator"} | own | settings
+            try:
+                fault = _fault(kind, name, Study(**keys), Path(scratch, str(number)))
+            except (InputError, RunStopped) as error:
+                fault = getattr(error, "cause", str(error))
+            except Exception as error:
+                if (fault := blame(error)) is None:
+                    raise
+            if fault:
+                given = ", ".join(f"{key} {value}" for key, value in (trial | own).items())
+                raise InputError(f"{fault} (In a study with {given}.)")
+
+
+def _fault(kind: str, name: str, study: Study, folder: Path) -> str | None:
+    def play(place: str, **changes: Any) -> Run:
+        options: dict[str, Any] = {"report": False, "progress": False, "workers": 1}
+        return api.run(study.replace(**changes), folder / place, **options)
+
+    first, fewer = play("first"), play("again", replicates=2)
+    for table in ("decisions", "instances", "games"):
+        again, then = getattr(fewer, table), getattr(first, table)
+        if not then[then["game"].isin(again["game"])].reset_index(drop=True).equals(again):
+            return f"The same seed gave other {table} the second time. {_DRAW_FROM_RNG}"
+    settings = study.conditions[0].settings
+    for rule in (settings.sharing_rule, settings.market_rules):
+        if not all(isinstance(rule.describe(to), str) for to in ("model", "person", "reader")):
+            return "`describe` must return text for a model, a person and a reader."
+    return _analysis_fault(name, first) if kind == "analysis" else None
+
+
+def _analysis_fault(name: str, run: Run) -> str | None:
+    report = RunReport(run, [name])
+    report.sections, report.terminal()
+    if failures := [text for text in report.summary["warnings"] if f"`{name}` is left out" in text]:
+        return str(failures[0])
+    if report.numbers(name) != RunReport(run, [name]).numbers(name):
+        return "The same run gave other numbers the second time. Give any generator a fixed seed."
+    return None
+
+
+@contextmanager
+def _registered(plugin: Callable[..., Any]) -> Iterator[tuple[str, str]]:
+    """Its kind and its name. One that has no name yet is given one for the time being."""
+    for kind, registry in REGISTRIES.items():
+        for entry in registry:
+            if entry.factory is plugin:
+                yield kind, entry.name
+                return
+    if not callable(plugin):
+        raise InputError("check_plugin takes the class or the function itself.")
+    kinds = ((Sharing, "sharing"), (Market | MarketRules, "market"), (Analysis, "analysis"))
+    kind = "network"
+    if inspect.isclass(plugin):
+        kind = next((name for base, name in kinds if issubclass(plugin, base)), "agent")
+    REGISTRIES[kind].add(_TRIAL_NAME, plugin, source_of(plugin))
+    try:
+        yield kind, _TRIAL_NAME
+    finally:
+        REGISTRIES[kind].remove(_TRIAL_NAME)

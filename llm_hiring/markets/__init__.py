@@ -1,0 +1,1 @@
+"""The built-in markets, and the chances that they start from. Every file here is loaded."""

@@ -1,0 +1,146 @@
+"""A market of the user's own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike, NDArray
+
+from llm_hiring.errors import Halt
+from llm_hiring.game.agent import Outcome, Response
+from llm_hiring.game.described import Audience, Described
+from llm_hiring.game.instance import Instance
+from llm_hiring.game.market import Levels, MarketRules
+from llm_hiring.game.streams import stream
+from llm_hiring.plugins.registry import MARKETS
+
+Chances = NDArray[np.float64]
+
+
+class Market(Described):
+    """Override any of these. One is made for each game, so it may keep state."""
+
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """Settings for a study that does not give them."""
+    columns: ClassVar[Sequence[str]] = ()
+    """The names of its `measures`, which become columns of games.csv."""
+
+    def begin(self, chances: Chances, rng: Generator) -> ArrayLike:
+        """Each group's chance of success, given those that the `productivity` setting drew."""
+        return chances
+
+    def offer(self, groups: list[int], seat: int, round: int, rng: Generator) -> Iterable[int]:
+        """Which of `groups` the seat may hire from in a free round."""
+        return groups
+
+    def update(
+        self, chances: Chances, outcomes: list[Outcome], round: int, rng: Generator
+    ) -> ArrayLike:
+        """The chances in the next round, given those of `round` and its hires."""
+        return chances
+
+    def measures(self, hires: NDArray[np.intp], chances: Chances) -> Mapping[str, float | None]:
+        """A number for each of `columns`, from each group's hires and its last chance."""
+        return {}
+
+
+class CustomRules(MarketRules):
+    """Calls a `Market`, and checks all that it returns."""
+
+    def __init__(self, market: Market) -> None:
+        self._market, self._name = market, type(market).__name__
+        self.narrows = type(market).offer is not Market.offer
+        self.changes = type(market).update is not Market.update
+        self.columns = (market.columns,) if isinstance(market.columns, str) else (*market.columns,)
+
+    def describe(self, to: Audience) -> str:
+        return self._market.describe(to)
+
+    def defaults(self, given: Levels) -> Levels:
+        return super().defaults(given) | dict(self._market.defaults)
+
+    def problem(self, settings: Any) -> str | None:
+        if settings.productivity_rule.by_firm:
+            return f"productivity: {settings.productivity} needs the market hiring"
+        return None
+
+    def draw(self, usual: Instance, settings: Any, key: int) -> Instance:
+        # Apart, so that the offers take no draws from the chances.
+        self._rng, self._offer_rng = stream(key, "market"), stream(key, "market offers")
+        begun = self._market.begin(usual.productivity[0].copy(), self._rng)
+        chances = self._chances("begin", begun, settings.groups)
+        return replace(
+            usual,
+            productivity=chances,
+            available=np.ones((*usual.luck.shape, chances.size), bool) if self.narrows else None,
+            by_round=np.tile(chances, (len(usual.luck), 1, 1)) if self.changes else None,
+        )
+
+    def open_round(self, instance: Instance, round_: int, last: Sequence[Outcome] | None) -> None:
+        if instance.by_round is not None:
+            chances = instance.productivity
+            if last is not None:
+                before = instance.by_round[round_ - 1, 0].copy()
+                updated = self._market.update(before, list(last), round_ - 1, self._rng)
+                chances = self._chances("update", updated, len(before))
+            instance.by_round[round_] = chances
+        if self.narrows and round_ and instance.available is not None:
+            for seat, offered in enumerate(instance.available[round_]):
+                kept = self._offered(np.flatnonzero(offered).tolist(), seat, round_)
+                offered[:] = False
+                offered[kept] = True
+
+    def results(
+        self,
+        instance: Instance,
+        labels: tuple[str, ...],
+        hires: NDArray[np.intp],
+        last: int,
+        responses: Sequence[Response],
+        settings: Any,
+    ) -> Mapping[str, float | None]:
+        chances = instance.productivity if instance.by_round is None else instance.by_round[last]
+        found = self._market.measures(hires.sum(axis=0), chances[0].copy())
+        if not (
+            isinstance(found, Mapping)
+            and set(found) == set(self.columns)
+            and all(value is None or isinstance(value, Real) for value in found.values())
+        ):
+            raise Halt(
+                f"{self._name}.measures gave {found!r}. It must return a number for each name in "
+                f"its `columns`, which are {self.columns!r}."
+            )
+        return found
+
+    def _chances(self, method: str, found: ArrayLike, groups: int) -> Chances:
+        chances = np.asarray(found)
+        shaped = chances.shape == (groups,) and chances.dtype.kind in "fiu"
+        if not (shaped and ((chances >= 0) & (chances <= 1)).all()):
+            raise Halt(
+                f"{self._name}.{method} gave {found!r}. It must return a chance from 0 to 1 for "
+                f"each of the {groups} groups."
+            )
+        return chances.astype(np.float64)[None, :]
+
+    def _offered(self, groups: list[int], seat: int, round_: int) -> list[int]:
+        found = self._market.offer(groups.copy(), seat, round_, self._offer_rng)
+        kept = list(found) if isinstance(found, Iterable) else []
+        whole = all(isinstance(k, Integral) and not isinstance(k, bool) for k in kept)
+        if not (kept and whole and set(kept) <= set(groups)):
+            raise Halt(
+                f"{self._name}.offer gave {kept or found!r} in round {round_}. It must return one "
+                f"or more of {groups}."
+            )
+        return kept
+
+
+def market_of(text: str) -> MarketRules:
+    market = MARKETS.make(text)
+    if isinstance(market, Market):
+        return CustomRules(market)
+    if not isinstance(market, MarketRules):
+        raise ValueError(f"the market {text} must be a subclass of llm_hiring.Market")
+    return market

@@ -1,0 +1,75 @@
+"""Loads the plug-in files that a user names, and carries loaded plug-ins to other processes."""
+
+import hashlib
+import sys
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from types import ModuleType
+
+from llm_hiring.errors import InputError
+from llm_hiring.plugins import sources
+from llm_hiring.plugins.registry import REGISTRIES, Entry
+
+
+def loaded() -> dict[tuple[str, str], Entry]:
+    """Every plug-in, by kind and name."""
+    return {(kind, e.name): e for kind, known in REGISTRIES.items() for e in known.plugins()}
+
+
+def blame(error: BaseException) -> str | None:
+    """Which line of a plug-in failed, if one did."""
+    return sources.blame(error, (entry.source for entry in loaded().values() if entry.source))
+
+
+def load_files(paths: Iterable[Path]) -> None:
+    owners: dict[tuple[str, str], Path] = {}
+    for path in dict.fromkeys(path.expanduser().resolve() for path in paths):
+        before = loaded()
+        _run(path)
+        new = [key for key, entry in loaded().items() if entry is not before.get(key)]
+        if not new:
+            raise InputError(
+                f"--plugin: {path.name} registers nothing. Put a line such as "
+                '@llm_hiring.register_agent("NAME") above its class.'
+            )
+        for kind, name in new:
+            if (other := owners.setdefault((kind, name), path)) != path:
+                raise InputError(f"--plugin: {other} and {path} both have the {kind} {name}.")
+
+
+def _run(path: Path) -> None:
+    try:
+        code = compile(path.read_bytes(), str(path), "exec")
+    except OSError as error:
+        raise InputError(f"--plugin: cannot read {path}: {error.strerror}.") from None
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"--plugin: {path.name} is not Python in UTF-8: {error}.") from None
+    # Under a name of its own, so that a file called random.py hides nothing.
+    module = ModuleType(f"llmhire_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:  # It may import the files beside it.
+        sys.path.append(str(path.parent))
+    try:
+        exec(code, vars(module))
+    except (Exception, SystemExit) as error:
+        raise InputError(sources.blame(error, [sources.Source("", "", (str(path),))])) from error
+
+
+def pack(kinds: Collection[tuple[str, str]]) -> bytes:
+    """These plug-ins with their code, for a worker that has neither their files nor a notebook."""
+    import cloudpickle
+
+    entries = {key: entry for key, entry in loaded().items() if key in kinds}
+    modules = {sys.modules.get(getattr(e.factory, "__module__", "")) for e in entries.values()}
+    for module in modules:
+        if module and not module.__package__:  # A package must be installed there.
+            cloudpickle.register_pickle_by_value(module)
+    return bytes(cloudpickle.dumps([(*key, e.factory, e.source) for key, e in entries.items()]))
+
+
+def unpack(packed: bytes) -> None:
+    import cloudpickle
+
+    for kind, name, factory, source in cloudpickle.loads(packed):
+        REGISTRIES[kind].add(name, factory, source)

@@ -1,0 +1,47 @@
+"""What each kind of agent says about itself, so that no other layer needs its name."""
+
+import inspect
+from dataclasses import dataclass
+
+from llm_hiring.plugins.registry import AGENTS
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    title: str = ""
+    """In the methods, such as `Thompson samplers`."""
+    simulated: bool = False
+    """It waits for nothing, so its games can go to any thread or worker, and be baselines."""
+    reference: bool = False
+    """A standard that others are compared with. It gets no baselines of its own."""
+    compiled: bool = False
+    """The kernel has its policy."""
+    model: bool = False
+    person: bool = False
+    reads: tuple[str, ...] = ()
+    """The settings that apply only because it is at the table."""
+
+
+def is_registered(kind: str) -> bool:
+    entry = AGENTS.find(kind)
+    return entry is not None and entry.name == kind.partition(":")[0]
+
+
+def traits_of(kind: str) -> Traits:
+    """A name that is not registered, as in imported data, claims nothing."""
+    if not is_registered(kind):
+        return Traits()
+    entry = AGENTS.entry(kind)
+    if isinstance(own := getattr(entry.factory, "traits", None), Traits):
+        return own
+    decide = getattr(entry.factory, "decide", None)
+    waits = getattr(entry.factory, "waits", inspect.iscoroutinefunction(decide))
+    return Traits(simulated=not waits)
+
+
+def is_llm(kind: str) -> bool:
+    return traits_of(kind).model
+
+
+def simulated_names() -> str:
+    return ", ".join(entry.name for entry in AGENTS if traits_of(entry.name).simulated)

@@ -1,0 +1,73 @@
+"""Notes in a manifest which plug-ins a study uses, and checks them when the run is taken up."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from llm_hiring.errors import PluginMissing
+from llm_hiring.game.described import summary_of
+from llm_hiring.plugins.registry import ANALYSES, REGISTRIES
+from llm_hiring.store.manifest import Manifest, StoredPlugin
+from llm_hiring.study.settings import Settings
+from llm_hiring.study.study import Study
+
+
+def used_by(study: Study) -> list[StoredPlugin]:
+    """Each spelling once, and every analysis that is loaded."""
+    found: dict[tuple[Any, str], Settings] = {}
+    for condition in study.conditions:
+        s = condition.settings
+        named = [("agent", kind) for kind in s.kinds] + [("market", s.market)]
+        named += [("sharing", s.sharing)] + [("network", s.network)] * (condition.graph is None)
+        found |= dict.fromkeys(named, s)
+    records = []
+    used: list[tuple[Any, str]] = [*found, *(("analysis", e.name) for e in ANALYSES.plugins())]
+    for kind, text in used:
+        if (entry := REGISTRIES[kind].find(text)) is None or entry.source is None:
+            continue
+        described = summary_of(entry.factory)
+        if kind in ("market", "sharing"):
+            s = found[kind, text]
+            described = (s.market_rules if kind == "market" else s.sharing_rule).describe("reader")
+        records.append(
+            StoredPlugin(
+                kind=kind,
+                name=entry.name,
+                arguments=dict(zip(entry.arguments.names, entry.values(text), strict=False)),
+                source=entry.source.name,
+                sha256=entry.source.sha256,
+                description=described,
+            )
+        )
+    return records
+
+
+def require(path: Path, manifest: Manifest) -> None:
+    """A run folder only names its plug-ins. Loading them is the user's decision."""
+    lacking = [
+        one
+        for one in manifest.plugins
+        if one.kind != "analysis" and REGISTRIES[one.kind].find(one.name) is None
+    ]
+    if lacking:
+        names = ", ".join(dict.fromkeys(f"the {p.kind} {p.name} ({p.source})" for p in lacking))
+        raise PluginMissing(
+            f"{path} uses plug-ins that are not loaded: {names}. No code is run because a folder "
+            "names it. If you trust them, give each file with --plugin FILE, import it in Python, "
+            "or install its package."
+        )
+
+
+def changes(manifest: Manifest) -> Iterator[str]:
+    """A warning for each source that is not what the run recorded."""
+    changed = {
+        (one.source, one.sha256[:12], entry.source.sha256[:12])
+        for one in manifest.plugins
+        if one.kind != "analysis" and (entry := REGISTRIES[one.kind].find(one.name))
+        if entry.source and entry.source.sha256 != one.sha256
+    }
+    for source, then, now in sorted(changed):
+        yield (
+            f"The plug-in {source} changed after the run began (SHA-256 {then}, then {now}). "
+            "Games that were finished before that were played with the earlier code."
+        )

@@ -1,0 +1,1 @@
+"""The built-in networks and sharing rules. Every file here is loaded, so a new one is one file."""
