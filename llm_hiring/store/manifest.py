@@ -17,7 +17,7 @@ from llm_hiring.version import __version__
 
 FORMAT = 2
 FILE = "manifest.json"
-_PACKAGES = ("numpy", "numba", "networkx", "scipy", "statsmodels", "pandas", "jinja2", "openai")
+_PACKAGES = ("numpy", "numba", "networkx", "scipy", "pandas", "jinja2", "openai")
 
 
 class StoredCondition(BaseModel):

@@ -149,10 +149,13 @@ def with_interval(metric: str, values: Values) -> Mapping[str, Values]:
 
 def _wilson_interval(share: Values, games: NDArray[np.intp]) -> tuple[Values, Values]:
     """Unlike Student's, it is not empty when no game fails."""
-    from statsmodels.stats.proportion import proportion_confint
+    from scipy import special
 
-    low, high = proportion_confint(share * games, games, alpha=1 - LEVEL, method="wilson")
-    return np.asarray(low), np.asarray(high)
+    # SciPy's own takes only whole counts, and a mean over firms gives fractions of a game.
+    pull = special.ndtri((1 + LEVEL) / 2) ** 2 / games
+    centre = (share + pull / 2) / (1 + pull)
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return (centre - margin).clip(0, 1), (centre + margin).clip(0, 1)
 
 
 def _order_interval(values: Values, games: NDArray[np.intp]) -> tuple[Values, Values]:

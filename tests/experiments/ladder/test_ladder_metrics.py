@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from statsmodels.stats.proportion import proportion_confint
 
 from llm_hiring import Study
 from llm_hiring.agents.bayesian import BayesianAgent
@@ -115,6 +116,13 @@ def test_held_evidence_is_the_moderators(sharing):
     known = evidence.through(record.choices, record.rewards, game.market.context, 0)
     held = np.concatenate([block.held for block in known])[1:].sum(axis=3)
     same(held, seen[(*at, game.market.context[1:])])
+
+
+@pytest.mark.parametrize("games", [[0, 0], [1, 1, 1], [0, 1, 1, 0, 1], [0.25, 0.75, 0.5, 0]])
+def test_wilson_s_interval_is_that_of_statsmodels(games):
+    found = metrics.with_interval("suff_fail_freq_by_firm", np.array(games, dtype=float)[:, None])
+    expected = proportion_confint(sum(games), len(games), method="wilson")
+    assert (found["low"][0], found["high"][0]) == pytest.approx(expected)
 
 
 def test_intervals_over_replicates():
