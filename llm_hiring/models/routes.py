@@ -54,18 +54,6 @@ class Key:
         return text
 
 
-def is_local(model: str) -> bool:
-    return model.startswith("local:")
-
-
-def way_of_answering(reasons: object, max_tokens: object) -> str:
-    """What a local model does, in words that follow its name."""
-    if not reasons:
-        return "writes no reasoning, and has its answer forced to a label"
-    limit = f" for up to {max_tokens:,} tokens" if isinstance(max_tokens, int) else ""
-    return f"reasons freely{limit}, and then has its answer forced to a label"
-
-
 def environment_url() -> str | None:
     url = os.environ.get("OPENAI_BASE_URL", "").strip()
     try:

@@ -20,6 +20,7 @@ from llm_hiring.models.stop import Stop
 from llm_hiring.runner.options import Options
 from llm_hiring.store import parts
 from llm_hiring.store.manifest import Endpoint
+from llm_hiring.study.backends import LOCAL, backend_of
 from llm_hiring.study.study import Study
 
 Consent = Callable[[Route], bool]
@@ -51,7 +52,7 @@ def routes_of(
 ) -> dict[str, Route]:
     found = {}
     for model in models_of(study):
-        if routes.is_local(model):
+        if backend_of(model).in_process:
             if options.batch:
                 raise InputError(f"--batch: {model} runs on this computer. Leave --batch out.")
             continue
@@ -92,9 +93,9 @@ def authorise(found: Mapping[str, Route], options: Options, ask: Consent) -> dic
 
 
 def load_local(study: Study) -> dict[str, LocalModel]:
-    local = filter(routes.is_local, models_of(study))
+    local = [model for model in models_of(study) if backend_of(model).in_process]
     reasons = any(condition.settings.local_reasoning for condition in study.conditions)
-    return {model: LocalModel(model.removeprefix("local:"), reasons=reasons) for model in local}
+    return {model: LocalModel(model.removeprefix(LOCAL.prefix), reasons=reasons) for model in local}
 
 
 @asynccontextmanager

@@ -73,7 +73,7 @@ def app_for(lobby: Lobby, admin_token: str) -> Starlette:
 
     def payment_list() -> Response:
         headers = {"Content-Disposition": f'attachment; filename="{payments.FILE}"'}
-        return Response(payments.payments_csv(web, lobby.people.values()), 200, headers, "text/csv")
+        return Response(payments.payments_csv(lobby), 200, headers, "text/csv")
 
     return Starlette(
         routes=[
@@ -87,7 +87,7 @@ def app_for(lobby: Lobby, admin_token: str) -> Starlette:
 
 
 def _admin_page(lobby: Lobby, token: str) -> str:
-    owed = [payments.payment_of(lobby.web, person) for person in lobby.people.values()]
+    owed = [payments.payment_of(lobby, person) for person in lobby.people.values()]
     now = time.monotonic()
     return _PAGES.get_template("admin.html").render(
         lobby=lobby,

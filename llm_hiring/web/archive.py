@@ -56,7 +56,7 @@ class Archive:
                 self._tabulated[table] = table.revision, self._tabulate(table)
                 stale = True
                 await asyncio.sleep(0)  # Players come first.
-        paid = payments.payments_csv(lobby.web, lobby.people.values())
+        paid = payments.payments_csv(lobby)
         self._joined = False
         await asyncio.to_thread(self._write, stale, manifest, paid)
         self._joined, self._written = True, (manifest, paid)
@@ -101,7 +101,7 @@ class Archive:
 
     def _manifest(self, warnings: Sequence[str], stop_cause: str | None) -> Manifest:
         lobby, manifest = self.lobby, self.prepared.manifest.model_copy(deep=True)
-        answering = any(p.connected and p.seat and p.seat.form for p in lobby.people.values())
+        answering = any(person.connected and seat.form for person, seat in lobby.seats.items())
         if self.recruited and (stop_cause or not answering):
             manifest.status, manifest.stop_cause = "complete", None
         else:

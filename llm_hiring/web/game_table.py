@@ -3,57 +3,38 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from llm_hiring.agents.llm.agent import LLMAgent
 from llm_hiring.game.agent import Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
-from llm_hiring.models.caller import Caller
-from llm_hiring.models.stop import Stop
 from llm_hiring.plugins.traits import traits_of
 from llm_hiring.runner.live import ENOUGH_REPLIES
-from llm_hiring.web.eventlog import Event, EventLog
+from llm_hiring.web.eventlog import Event
 from llm_hiring.web.forms import Answer
 from llm_hiring.web.people import Participant
-from llm_hiring.web.plan import Plan, ServedCondition
-from llm_hiring.web.seats import AWAY, TIMEOUT, Abandoned, ModelSeat, PersonSeat
+from llm_hiring.web.plan import ServedCondition
+from llm_hiring.web.seats import AWAY, TIMEOUT, ModelSeat, PersonSeat
+from llm_hiring.web.table_state import Abandoned, House, TableState
 
 
-@dataclass
-class House:
-    """What all tables share."""
-
-    plan: Plan
-    moves: EventLog
-    caller: Caller
-    models: Stop
-    """Set when no more calls may be made."""
-    calls: set["asyncio.Task[object]"] = field(default_factory=set)
-    """Those in flight."""
-
-
-class GameTable:
+class GameTable(TableState):
     def __init__(
         self, house: House, arm: ServedCondition, index: int, people: Sequence[Participant]
     ) -> None:
-        self.house, self.arm, self.index, self.web = house, arm, index, house.plan.web
-        self.game = game = arm.condition.game(index)
+        super().__init__(house, arm, index)
+        game = self.game
         self.record = Record.blank(game)
         numbers = [seat for seat, kind in enumerate(game.agents) if traits_of(kind).person]
         self.seats = {n: PersonSeat(self, n, p) for n, p in zip(numbers, people, strict=True)}
         self.players = [self.seats.get(seat) or self._computer(seat) for seat in range(game.seats)]
         self.models = [player for player in self.players if isinstance(player, ModelSeat)]
-        self.abandoned = False
         self.over = False
         """Whether the moderator is done, with the models' answers after the game too."""
-        self.caught_up = asyncio.Event()
-        """Set when all that was logged has been played back."""
-        self.deadline = math.inf
         self._active_at = self._reviewed_at = time.monotonic()
-        self._logged: dict[tuple[int, int], tuple[int | None, str]] = {}
         self._revision = 0
 
     @property
@@ -147,30 +128,6 @@ class GameTable:
         seat.person.saving = True
         event = {"event": "answers", "game": self.game.id, "seat": seat.number, "answers": answers}
         self.house.moves.add(event, saved)
-
-    def logged(self, round_: int, seat: int) -> tuple[int | None, str] | None:
-        """The move that was made before a restart, if there was one."""
-        if found := self._logged.pop((round_, seat), None):
-            return found
-        if self.abandoned:
-            raise Abandoned
-        self.caught_up.set()
-        return None
-
-    def log_move(
-        self,
-        round_: int,
-        seat: int,
-        choice: int | None,
-        status: str,
-        seconds: float,
-        then: Callable[[], None],
-    ) -> None:
-        # No time of day: a recruiter's records could match it to a person.
-        place = {"event": "move", "game": self.game.id, "round": round_, "seat": seat}
-        label = None if choice is None else self.game.labels[choice]
-        move = {"choice": label, "status": status, "seconds": round(seconds, 3)}
-        self.house.moves.add(place | move, then)
 
     def _computer(self, seat: int) -> Player:
         seating = self.house.plan.prepared.seating

@@ -11,9 +11,11 @@ from functools import partial
 from llm_hiring.errors import InputError
 from llm_hiring.game.streams import shuffled_order, stream
 from llm_hiring.web.eventlog import Event, EventLog
-from llm_hiring.web.game_table import GameTable, House
+from llm_hiring.web.game_table import GameTable
 from llm_hiring.web.people import Participant, new_code, timestamp
 from llm_hiring.web.plan import ServedCondition
+from llm_hiring.web.seats import PersonSeat
+from llm_hiring.web.table_state import House
 
 RESTART_GRACE_SECONDS = 30.0
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@+-]{0,127}")
@@ -29,6 +31,8 @@ class Lobby:
         """By token."""
         self.lobby: list[Participant] = []
         self.tables: list[GameTable] = []
+        self.seats: dict[Participant, PersonSeat] = {}
+        self.table_of: dict[PersonSeat, GameTable] = {}
         self._roster, self._crashed = roster, crashed
         self._ids: set[str] = set()
         self._running: dict[GameTable, asyncio.Task[None]] = {}
@@ -88,8 +92,8 @@ class Lobby:
     def connect(self, person: Participant, notify: Callable[[], None]) -> None:
         if not person.present(time.monotonic()):
             person.waiting_since = time.monotonic()  # Time spent elsewhere is not waiting.
-        if person.seat:
-            person.seat.table.welcome_back(person.seat)
+        if seat := self.seats.get(person):
+            self.table_of[seat].welcome_back(seat)
         person.notify = notify
         if person in self.lobby:
             self._seat_waiting()
@@ -196,7 +200,7 @@ class Lobby:
                 arm = {arm.condition.id: arm for arm in self.plan.arms}[event["condition"]]
                 self.tables.append(table := GameTable(self.house, arm, event["index"], people))
                 for seat in table.seats.values():
-                    seat.person.seat = seat
+                    self.seats[seat.person], self.table_of[seat] = seat, table
                     self.lobby.remove(seat.person)
             case other:
                 raise ValueError(other)

@@ -3,12 +3,12 @@
 import csv
 import io
 import time
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from llm_hiring.files.formulas import as_text
-from llm_hiring.web.config import Web
+from llm_hiring.web.lobby import Lobby
 from llm_hiring.web.people import Participant
+from llm_hiring.web.seats import PersonSeat
 
 FILE = "payments.csv"
 
@@ -28,8 +28,8 @@ class Payment(NamedTuple):
     consented: str
 
 
-def payment_of(web: Web, person: Participant) -> Payment:
-    seat, base, code = person.seat, 0.0, ""
+def payment_of(lobby: Lobby, person: Participant) -> Payment:
+    web, seat, base, code = lobby.web, lobby.seats.get(person), 0.0, ""
     if person.released:
         base, code = web.lobby_pay, person.lobby_code
     elif seat and seat.completed:
@@ -38,7 +38,7 @@ def payment_of(web: Web, person: Participant) -> Payment:
     bonus = round(points * web.point_pay, 2)
     return Payment(
         participant=person.id,
-        status=status_of(person),
+        status=status_of(person, seat),
         code=code,
         base=base,
         bonus=bonus,
@@ -51,8 +51,7 @@ def payment_of(web: Web, person: Participant) -> Payment:
     )
 
 
-def status_of(person: Participant) -> str:
-    seat = person.seat
+def status_of(person: Participant, seat: PersonSeat | None) -> str:
     if person.released:
         return "no game"
     if seat is None:
@@ -66,17 +65,17 @@ def status_of(person: Participant) -> str:
     return f"in {stage}" if person.present(time.monotonic()) else f"left {stage}"
 
 
-def payments_csv(web: Web, people: Iterable[Participant]) -> str:
+def payments_csv(lobby: Lobby) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(Payment._fields)
-    for person in people:
+    for person in lobby.people.values():
         writer.writerow(
             as_text(cell)
             if isinstance(cell, str)
             else f"{cell:.2f}"
             if isinstance(cell, float)
             else cell
-            for cell in payment_of(web, person)
+            for cell in payment_of(lobby, person)
         )
     return text.getvalue()

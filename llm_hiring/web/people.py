@@ -7,10 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from llm_hiring.web.seats import PersonSeat
 
 PARTICIPANTS = "participants.jsonl"
 _ADMIN_TOKEN = "admin-token"
@@ -29,7 +25,6 @@ class Participant:
     """Has read the introduction."""
     released: str | None = None
     """Why they were sent home without a game: timeout, full or closed."""
-    seat: "PersonSeat | None" = None
     saving: bool = False
     """An event of theirs is on its way to the disk, and no other is taken meanwhile."""
     waiting_since: float = field(default_factory=time.monotonic)

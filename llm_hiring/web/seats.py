@@ -5,7 +5,7 @@ import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from llm_hiring.agents.llm.agent import LLMAgent
 from llm_hiring.errors import Halt
@@ -15,16 +15,10 @@ from llm_hiring.models.caller import LackingReply
 from llm_hiring.models.calls import Call
 from llm_hiring.web.forms import Answer, Form
 from llm_hiring.web.people import Participant
-
-if TYPE_CHECKING:
-    from llm_hiring.web.game_table import GameTable
+from llm_hiring.web.table_state import Abandoned, TableState
 
 Result = TypeVar("Result")
 TIMEOUT, AWAY = "timeout", "away"
-
-
-class Abandoned(Exception):
-    """Ends the moderator's loop for a game that nobody is playing any more."""
 
 
 class PersonSeat:
@@ -32,7 +26,7 @@ class PersonSeat:
 
     instant = False
 
-    def __init__(self, table: "GameTable", number: int, person: Participant) -> None:
+    def __init__(self, table: TableState, number: int, person: Participant) -> None:
         self.table, self.number, self.person = table, number, person
         self.round = 0
         self.observation: Observation | None = None
@@ -145,7 +139,7 @@ class ModelSeat:
 
     instant = False
 
-    def __init__(self, table: "GameTable", agent: LLMAgent) -> None:
+    def __init__(self, table: TableState, agent: LLMAgent) -> None:
         self.table, self.agent = table, agent
         self.unanswered = 0
 

@@ -24,9 +24,9 @@ from llm_hiring.web.app import HEADERS, MAX_CONNECTIONS, app_for
 from llm_hiring.web.archive import Archive, baseline_tables
 from llm_hiring.web.eventlog import MOVES, EventLog, read_events
 from llm_hiring.web.forms import MAX_TEXT
-from llm_hiring.web.game_table import House
 from llm_hiring.web.lobby import Lobby
 from llm_hiring.web.plan import Plan
+from llm_hiring.web.table_state import House
 
 TICK_SECONDS = 0.1
 WRITE_SECONDS = 10.0

@@ -19,7 +19,7 @@ View = dict[str, Any]
 
 
 def view_of(lobby: Lobby, person: Participant) -> View:
-    web, seat = lobby.web, person.seat
+    web, seat = lobby.web, lobby.seats.get(person)
     if person.released or (seat and seat.completed):
         return _farewell(lobby, person)
     if seat is not None:
@@ -84,7 +84,7 @@ def _evidence(seat: PersonSeat, observation: Observation) -> View:
 
 
 def _farewell(lobby: Lobby, person: Participant) -> View:
-    web, payment = lobby.web, payment_of(lobby.web, person)
+    web, payment = lobby.web, payment_of(lobby, person)
     url = web.return_url and web.return_url.replace("{code}", quote(payment.code, safe=""))
     if person.released and url == web.return_url:
         url = None  # With no place for their code, it would report them as having finished.

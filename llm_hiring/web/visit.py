@@ -25,7 +25,7 @@ class _Breach(Exception):
 
 class Visit:
     def __init__(self, lobby: Lobby, socket: WebSocket, visits: dict[str, "Visit"]) -> None:
-        self._hall, self._socket, self._visits = lobby, socket, visits
+        self._lobby, self._socket, self._visits = lobby, socket, visits
         self._person: Participant | None = None
         self._id: str | None = None
         self._token = ""
@@ -54,7 +54,7 @@ class Visit:
             sender.cancel()
             if self._person and self._visits.get(self._token) is self:
                 del self._visits[self._token]
-                self._hall.disconnect(self._person)
+                self._lobby.disconnect(self._person)
 
     async def _receive(self) -> dict[str, Any]:
         frame = await self._socket.receive()
@@ -75,14 +75,14 @@ class Visit:
         token, id_ = message.get("token"), message.get("id")
         if message.get("type") != "hello" or not isinstance(token or "", str):
             raise _Breach
-        if token and token in self._hall.people:
+        if token and token in self._lobby.people:
             self._token = token
             self._attach()
         elif id_ is None or isinstance(id_, str):
             # The page holds its token before it consents, so a drop just then locks nobody out.
             # Nothing is stored until it does.
             self._id, self._token = id_, new_token()
-            self._refusal = self._hall.refusal(id_)
+            self._refusal = self._lobby.refusal(id_)
             self._changed.set()
         else:
             raise _Breach
@@ -94,14 +94,14 @@ class Visit:
             earlier._replaced = True
             earlier._changed.set()
         self._visits[self._token] = self
-        self._person = self._hall.people[self._token]
-        self._hall.connect(self._person, self._changed.set)
+        self._person = self._lobby.people[self._token]
+        self._lobby.connect(self._person, self._changed.set)
         self._changed.set()
 
     def _handle(self, message: dict[str, Any]) -> None:
         """A request that comes at the wrong moment, as a repeated one does, changes nothing."""
-        lobby, person = self._hall, self._person
-        seat = person and person.seat
+        lobby, person = self._lobby, self._person
+        seat = person and lobby.seats.get(person)
         match message.get("type"):
             case _ if self._replaced:
                 pass
@@ -112,16 +112,16 @@ class Visit:
                     lobby.ready(person)
             case "move":
                 if seat:
-                    seat.table.choose(seat, message.get("round"), message.get("choice"))
+                    lobby.table_of[seat].choose(seat, message.get("round"), message.get("choice"))
             case "back":
                 if seat:
-                    seat.table.welcome_back(seat)
+                    lobby.table_of[seat].welcome_back(seat)
                     self._changed.set()
             case "answers":
                 form = seat.form if seat and not seat.person.saving else None
                 if seat and form and message.get("step") == len(seat.answers):
                     try:
-                        seat.table.answer(seat, form.checked(message.get("answers")))
+                        lobby.table_of[seat].answer(seat, form.checked(message.get("answers")))
                     except BadAnswer as problem:
                         self._problem = str(problem)
                         self._changed.set()
@@ -133,20 +133,20 @@ class Visit:
     def _consent(self) -> None:
         if self._person or self._consenting or self._refusal:
             return
-        self._refusal = self._hall.refusal(self._id)
+        self._refusal = self._lobby.refusal(self._id)
         if self._refusal:
             self._changed.set()
         else:
             self._consenting = True
-            self._hall.consent(self._token, self._id, self._attach)
+            self._lobby.consent(self._token, self._id, self._attach)
 
     def _view(self) -> View:
         if self._person:
             problem, self._problem = self._problem, None
-            return view_of(self._hall, self._person) | ({"problem": problem} if problem else {})
+            return view_of(self._lobby, self._person) | ({"problem": problem} if problem else {})
         if self._refusal:
             return {"screen": "refused", "why": self._refusal}
-        return {"screen": "consent", "html": self._hall.plan.texts.consent, "token": self._token}
+        return {"screen": "consent", "html": self._lobby.plan.texts.consent, "token": self._token}
 
     async def _send(self) -> None:
         with suppress(WebSocketDisconnect, RuntimeError):  # Starlette's, for a closed socket.

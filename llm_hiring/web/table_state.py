@@ -1,0 +1,63 @@
+"""What a seat may know of its table: the game, the deadline, and the log of moves."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from llm_hiring.models.caller import Caller
+from llm_hiring.models.stop import Stop
+from llm_hiring.web.eventlog import EventLog
+from llm_hiring.web.plan import Plan, ServedCondition
+
+
+class Abandoned(Exception):
+    """Ends the moderator's loop for a game that nobody is playing any more."""
+
+
+@dataclass
+class House:
+    """What all tables share."""
+
+    plan: Plan
+    moves: EventLog
+    caller: Caller
+    models: Stop
+    """Set when no more calls may be made."""
+    calls: set["asyncio.Task[object]"] = field(default_factory=set)
+    """Those in flight."""
+
+
+class TableState:
+    def __init__(self, house: House, arm: ServedCondition, index: int) -> None:
+        self.house, self.arm, self.index, self.web = house, arm, index, house.plan.web
+        self.game = arm.condition.game(index)
+        self.abandoned = False
+        self.caught_up = asyncio.Event()
+        """Set when all that was logged has been played back."""
+        self.deadline = math.inf
+        self._logged: dict[tuple[int, int], tuple[int | None, str]] = {}
+
+    def logged(self, round_: int, seat: int) -> tuple[int | None, str] | None:
+        """The move that was made before a restart, if there was one."""
+        if found := self._logged.pop((round_, seat), None):
+            return found
+        if self.abandoned:
+            raise Abandoned
+        self.caught_up.set()
+        return None
+
+    def log_move(
+        self,
+        round_: int,
+        seat: int,
+        choice: int | None,
+        status: str,
+        seconds: float,
+        then: Callable[[], None],
+    ) -> None:
+        # No time of day: a recruiter's records could match it to a person.
+        place = {"event": "move", "game": self.game.id, "round": round_, "seat": seat}
+        label = None if choice is None else self.game.labels[choice]
+        move = {"choice": label, "status": status, "seconds": round(seconds, 3)}
+        self.house.moves.add(place | move, then)
