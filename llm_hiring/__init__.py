@@ -13,7 +13,9 @@ from llm_hiring.version import __version__
 if TYPE_CHECKING:
     from llm_hiring.agents.custom import Agent
     from llm_hiring.analyses.base import Analysis, register_analysis
-    from llm_hiring.api import replay, resume, run, run_async, write_report
+    from llm_hiring.api.experiments import Result, frontier, ladder, power, probe
+    from llm_hiring.api.runs import replay, resume, run, run_async, write_report
+    from llm_hiring.api.tables import contrasts, figures, regress, strategies, words
     from llm_hiring.conformance import check_plugin
     from llm_hiring.game.agent import Observation
     from llm_hiring.game.sharing import Sharing
@@ -35,23 +37,33 @@ __all__ = [
     "InputError",
     "Market",
     "Observation",
+    "Result",
     "Run",
     "RunStopped",
     "Sharing",
     "Study",
     "__version__",
     "check_plugin",
+    "contrasts",
+    "figures",
+    "frontier",
     "import_games",
+    "ladder",
     "load",
+    "power",
+    "probe",
     "register_agent",
     "register_analysis",
     "register_market",
     "register_network",
     "register_sharing",
+    "regress",
     "replay",
     "resume",
     "run",
     "run_async",
+    "strategies",
+    "words",
     "write_report",
 ]
 _HOMES = {
@@ -60,6 +72,8 @@ _HOMES = {
     "Observation": "game.agent",
     "Run": "store.run",
     "Study": "study.study",
+    **dict.fromkeys(("Result", "frontier", "ladder", "power", "probe"), "api.experiments"),
+    **dict.fromkeys(("contrasts", "figures", "regress", "strategies", "words"), "api.tables"),
     "import_games": "importers.importing",
     "load": "runner.loading",
     "Market": "markets.custom",
@@ -75,7 +89,7 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.runs')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -14,6 +14,7 @@ from hosted_runs import command
 
 import llm_hiring
 from llm_hiring.models.shutdowns import shutdown_warning
+from llm_hiring.plugins.registry import ANALYSES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -95,6 +96,7 @@ def test_a_recipe_sends_what_its_provider_takes(llmhire, server, monkeypatch, pr
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(ANALYSES, "_entries", {entry.name: entry for entry in ANALYSES})
     monkeypatch.chdir(tmp_path)
     for code in blocks(ROOT / "docs/python.md", "python"):
         exec(code, {})

@@ -12,7 +12,7 @@ from llm_hiring.errors import PluginMissing
 from llm_hiring.plugins.registry import ANALYSES
 from llm_hiring.plugins.sources import blame
 from llm_hiring.report import plots
-from llm_hiring.report.blocks import Block, Figure, Section
+from llm_hiring.report.blocks import Block, Chapter, Figure, Section
 from llm_hiring.report.plain import as_blocks
 from llm_hiring.results.cautions import cautions
 from llm_hiring.results.design import all_conditions
@@ -20,6 +20,7 @@ from llm_hiring.results.plain import json_safe
 from llm_hiring.store.run import Run
 
 FORMAT = 1
+PARTIAL = "Partial run"
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,9 @@ class RunReport:
         names = sorted(self._shown(), key=lambda name: name == "overview")
         made = {name: self._guarded(name, "The section of", self._section) for name in names}
         return [Section(self._all[n].title, b) for n in self._chosen if (b := made.get(n))]
+
+    def chapter(self, title: str = "", prefix: str = "") -> Chapter:
+        return Chapter(self.sections, title, prefix, PARTIAL if self.run.partial else "")
 
     def terminal(self) -> list[Block]:
         def blocks(name: str) -> list[Block]:

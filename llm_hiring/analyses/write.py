@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 
@@ -21,7 +22,13 @@ from llm_hiring.store.folder import new_path
 from llm_hiring.store.run import Run
 
 SUMMARY = "summary.json"
-PARTIAL = "Partial run"
+
+
+class Contents(NamedTuple):
+    title: str
+    subtitle: str
+    chapters: list[Chapter]
+    summary: Summary
 
 
 def write_report(
@@ -32,23 +39,26 @@ def write_report(
     One run's report goes into its own folder unless `out` says otherwise. Several runs, or a
     `horizon`, make a comparison, which goes into a new folder under runs/.
     """
-    runs = [report.run for report in reports]
-    compared = len(runs) > 1 or horizon is not None
-    folder = _folder(runs, out, compared)
-    if compared:
-        page, summary = _write_comparison(
-            folder, dict(zip(_names(runs), reports, strict=True)), horizon
-        )
-    else:
-        (run,), summary = runs, reports[0].summary
-        chapter = Chapter(reports[0].sections, mark=_mark(runs))
-        made = run.manifest["created"][:10]
-        facts = (_mark(runs), count(summary["games"], "game"), made, f"`{run.path}`")
-        page = write_page(
-            folder, summary["name"], [chapter], subtitle=" · ".join(filter(None, facts))
-        )
-    write_summary(folder, summary)
+    found = contents(reports, horizon)
+    folder = _folder(reports[0].run, out, compared="comparison" in found.summary)
+    page = write_page(folder, found.title, found.chapters, subtitle=found.subtitle)
+    write_summary(folder, found.summary)
     return page
+
+
+def contents(reports: Sequence[RunReport], horizon: int | None) -> Contents:
+    runs = [report.run for report in reports]
+    if not runs:
+        raise InputError("Name at least one run to report on.")
+    for path, times in Counter(run.path.resolve() for run in runs).items():
+        if times > 1:
+            raise InputError(f"{path} is named {times} times. Name each run once.")
+    if len(runs) > 1 or horizon is not None:
+        return _comparison(dict(zip(_names(runs), reports, strict=True)), horizon)
+    (run,), chapter, summary = runs, reports[0].chapter(), reports[0].summary
+    made = run.manifest["created"][:10]
+    facts = (chapter.mark, count(summary["games"], "game"), made, f"`{run.path}`")
+    return Contents(summary["name"], " · ".join(filter(None, facts)), [chapter], summary)
 
 
 def write_summary(folder: Path, summary: Summary) -> None:
@@ -67,40 +77,29 @@ def print_reports(reports: Sequence[RunReport], written: Summary, console: Conso
     print_blocks(comparison.terminal(written["comparison"]), console)
 
 
-def _write_comparison(
-    folder: Path, reports: dict[str, RunReport], horizon: int | None
-) -> tuple[Path, Summary]:
+def _comparison(reports: dict[str, RunReport], horizon: int | None) -> Contents:
     runs = {name: report.run for name, report in reports.items()}
     measured = compare(runs, horizon)
     found = measured.summary()
     chapters = [
-        Chapter(report.sections, name, f"run{number}", _mark([report.run]))
+        report.chapter(name, f"run{number}")
         for number, (name, report) in enumerate(reports.items(), 1)
     ]
     summaries = {name: report.summary for name, report in reports.items()}
     opening = comparison.section(measured, found, summaries)
-    chapters.insert(0, Chapter([opening], "Side by side", mark=_mark(list(runs.values()))))
+    chapters.insert(0, Chapter([opening], "Side by side", mark=max(c.mark for c in chapters)))
     subtitle = "First at a common round, then each run at its own full length."
-    page = write_page(folder, listed(runs, most=4), chapters, subtitle=subtitle)
-    return page, {"format": FORMAT, "comparison": found, "runs": summaries}
+    summary = {"format": FORMAT, "comparison": found, "runs": summaries}
+    return Contents(listed(runs, most=4), subtitle, chapters, summary)
 
 
-def _mark(runs: Sequence[Run]) -> str:
-    return PARTIAL if any(run.partial for run in runs) else ""
-
-
-def _folder(runs: Sequence[Run], out: Path | None, compared: bool) -> Path:
-    if not runs:
-        raise InputError("Name at least one run to report on.")
-    for path, times in Counter(run.path.resolve() for run in runs).items():
-        if times > 1:
-            raise InputError(f"{path} is named {times} times. Name each run once.")
+def _folder(first: Run, out: Path | None, *, compared: bool) -> Path:
     if out is None:
-        return new_path(None, "comparison") if compared else runs[0].path
+        return new_path(None, "comparison") if compared else first.path
     out = Path(out).expanduser()
     if out.exists() and not out.is_dir():
         raise InputError(f"--out: {out} is a file. Name a folder.")
-    if (out / manifest.FILE).exists() and (compared or out.resolve() != runs[0].path.resolve()):
+    if (out / manifest.FILE).exists() and (compared or out.resolve() != first.path.resolve()):
         raise InputError(
             f"--out: {out} holds a run, whose own report this would replace. Name another folder."
         )

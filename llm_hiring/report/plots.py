@@ -36,8 +36,15 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def drawn(figure: Figure, mark: str = "") -> "Canvas":
-    """As a Matplotlib figure."""
+def editable(figure: Figure, mark: str = "") -> "Canvas":
+    """As a Matplotlib figure, which keeps the house style outside it."""
+    canvas = _drawn(figure, mark)
+    with _house_style():
+        canvas.draw_without_rendering()  # Ticks take their style when they are first drawn.
+    return canvas
+
+
+def _drawn(figure: Figure, mark: str) -> "Canvas":
     from matplotlib.figure import Figure as Canvas
 
     with _house_style():
@@ -53,7 +60,7 @@ def drawn(figure: Figure, mark: str = "") -> "Canvas":
 
 def render(figure: Figure, mark: str = "") -> dict[str, bytes]:
     """The figure as `png` and `pdf`. The same figure gives the same bytes."""
-    canvas = drawn(figure, mark)
+    canvas = _drawn(figure, mark)
     with _house_style():
         if engine := canvas.get_layout_engine():
             engine.execute(canvas)  # Once, rather than again for each format.

@@ -1,5 +1,6 @@
 """What a reader must know before trusting a run's numbers."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,12 +11,18 @@ from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
 
 _NAMED = 4
+log = logging.getLogger(__name__)
 
 
 def cautions(run: Run) -> list[str]:
     conditions = design.hiring_conditions(run)
     found = [*_about_the_run(run), *_about_games(conditions), *_about_contrasts(conditions)]
     return list(dict.fromkeys([*found, *run.manifest["warnings"]]))
+
+
+def warn_if_partial(run: Run) -> None:
+    if run.partial:
+        log.warning("%s is unfinished, so these results are partial.", run.path)
 
 
 def finishing_command(run: Run) -> str:

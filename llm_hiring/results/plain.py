@@ -1,7 +1,7 @@
 """Results as the plain values that JSON holds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,13 @@ def json_safe(value: Any) -> Any:
     if value is pd.NA or (isinstance(value, float) and not math.isfinite(value)):
         return None
     return value
+
+
+def tidy(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """Entries of a summary as a table. An estimate `x` becomes `x`, `x_low`, `x_high` and so on."""
+    frame = pd.json_normalize(list(map(dict, rows)), sep="_")
+    frame = frame.rename(columns=lambda name: name.removesuffix("_estimate"))
+    return frame.where(frame.notna(), np.nan).infer_objects()
 
 
 def flat(frame: pd.DataFrame) -> pd.DataFrame:

@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from functools import cached_property
+from html import escape
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -16,8 +19,9 @@ from llm_hiring.files.formulas import from_text
 from llm_hiring.store.folder import JOURNAL
 from llm_hiring.store.journal import Entry, scan
 from llm_hiring.store.manifest import Manifest
-from llm_hiring.store.tables import SCHEMAS
+from llm_hiring.store.tables import SCHEMAS, setting_text
 
+_SUMMARISE = "llm_hiring.analyses.run_report:summarise"
 _TEXT_COLUMNS = ("prior", "start", "labels", "model")
 _ESCAPED = ("game", "agent", "network", "productivity", "condition", "treatment", "source")
 """The columns of games.csv that can hold imported text, which is guarded for spreadsheets."""
@@ -37,6 +41,27 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}{', partial' if self.partial else ''})"
+
+    def _repr_html_(self) -> str:
+        """For notebooks: each condition by the settings that tell it from the others."""
+        entries = self.manifest["conditions"]
+        texts = [{k: setting_text(v) for k, v in entry["settings"].items()} for entry in entries]
+        settings = pd.DataFrame(texts, [entry["id"] for entry in entries]).fillna("")
+        shown = [n for n in settings.columns if n == "agent" or settings[n].nunique() > 1]
+        games = self.games.groupby("condition")
+        measures = self.games.columns.intersection(["entropy_bits", "entropy_nats", "reward"])
+        means = games[list(measures)].mean().astype(float).add_prefix("mean ")
+        table = settings[shown].map(lambda text: text if len(text) <= 40 else f"{text[:39]}…")
+        table = table.assign(games=games.size().reindex(table.index, fill_value=0)).join(means)
+        state = "<b>Partial run.</b> " if self.partial else ""
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{state}<code>{escape(str(self.path))}'
+            f"</code> has {len(self.games):,} game{'s' * (len(self.games) != 1)}.</p>"
+            + table.to_html(
+                index=False, max_rows=30, na_rep="", border=0, float_format="{:.3f}".format
+            )
+            + "</div>"
+        )
 
     def reopened(self) -> "Run":
         """The same run, sharing no DataFrame with this one."""
@@ -155,11 +180,21 @@ class Run:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """The contents of `summary.json`, which each report writes anew."""
+        """`summary.json` if it is the finished run's. If not, the same numbers, computed here."""
         path = self.path / "summary.json"
-        if not path.is_file():
-            raise InputError(f"{self.path} has no summary yet. Write its report first.")
-        summary: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        if not self.partial and path.is_file():
+            try:
+                stored: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+            except ValueError as error:
+                raise InputError(f"{path} is damaged: {error}. Write the report again.") from None
+            if stored.get("status") == "complete":
+                return stored
+        return deepcopy(self._computed_summary)
+
+    @cached_property
+    def _computed_summary(self) -> dict[str, Any]:
+        # The analyses read runs, so they are found by name, as the registry finds them.
+        summary: dict[str, Any] = resolve_name(_SUMMARISE)(self.reopened())
         return summary
 
     def _file(self, name: str) -> Path:

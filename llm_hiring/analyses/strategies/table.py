@@ -1,24 +1,56 @@
-"""The labels of each decision, as a table."""
+"""The labels of every decision of a run, and their shares, as tables."""
 
 import logging
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from llm_hiring.analyses.strategies.labels import SCHEMES, Labelled
+from llm_hiring.analyses.strategies.labels import SCHEMES, Labelled, label_game
+from llm_hiring.analyses.strategies.shares import Tally
 from llm_hiring.errors import InputError
 from llm_hiring.results import design
-from llm_hiring.results.decisions import with_decisions
+from llm_hiring.results.cautions import warn_if_partial
+from llm_hiring.results.decisions import recorded_games, with_decisions
 from llm_hiring.results.design import RunCondition
+from llm_hiring.results.plain import json_safe
 from llm_hiring.store.run import Run
 
 _ROWS = 100_000
 log = logging.getLogger(__name__)
 
 
-def cells_to_label(run: Run) -> list[RunCondition]:
+class Labelling:
+    """One pass over all of a run's games, of which none is kept."""
+
+    def __init__(self, run: Run) -> None:
+        self._conditions, self._tally = _conditions_to_label(run), Tally()
+        self._games = map(label_game, recorded_games(run, self._conditions))
+        warn_if_partial(run)
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        for game in self._games:
+            self._tally.add(game)
+            yield from frames(game)
+
+    def summary(self) -> list[dict[str, Any]]:
+        for game in self._games:  # Those that `frames` has not taken.
+            self._tally.add(game)
+        return [json_safe(shares.summary()) for shares in self._tally.shares(self._conditions)]
+
+
+def share_rows(summary: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for entry in summary:
+        names = ("condition", "label", "agent", "network", "market", "baseline", "kind", "games")
+        for scheme in SCHEMES:
+            for strategy, share in entry[scheme].items():
+                own = {"scheme": scheme, "strategy": strategy, "share": share}
+                yield {name: entry[name] for name in names} | own
+
+
+def _conditions_to_label(run: Run) -> list[RunCondition]:
     if not (conditions := design.hiring_conditions(run)):
         raise InputError(f"{run.path} has no hiring games, and only those have strategy labels.")
     if not (kept := with_decisions(run, conditions)):

@@ -6,9 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from llm_hiring.analyses.words.terms import MIN_PMI, Counts, Lemmatiser, pmi
+from llm_hiring.errors import InputError
 from llm_hiring.game.streams import key_of
 from llm_hiring.results import design
+from llm_hiring.results.cautions import warn_if_partial
 from llm_hiring.results.questions import of_conditions, questions
 from llm_hiring.results.responses import batches_of
 from llm_hiring.store.run import Run
@@ -72,6 +76,24 @@ def sources(run: Run, most_replies: int | None = None) -> list[Source]:
         found.append(Source(question.key, "survey", counts, available))
     reasoning = _reasoning(run, lemmatiser, most_replies)
     return [*found, reasoning] if reasoning.counts else found
+
+
+def whole_sources(run: Run) -> list[Source]:
+    if not (found := sources(run)):
+        raise InputError(f"{run.path} has no free-text answers and no LLM reasoning to count.")
+    warn_if_partial(run)
+    return found
+
+
+def every_term(found: list[Source]) -> pd.DataFrame:
+    rows = [
+        {"source": source.name, "label": label} | term
+        for source in found
+        for label, terms in source.terms().items()
+        for term in terms
+    ]
+    columns = ["source", "label", "term", "type", "count", "texts", "per_1000", "pmi"]
+    return pd.DataFrame(rows, columns=columns).astype({"pmi": float})
 
 
 def commonest(source: Source) -> dict[str, Any]:

@@ -33,12 +33,16 @@ def command(
     from llm_hiring.cli.workspaces import present
     from llm_hiring.errors import InputError
     from llm_hiring.experiments.frontier import study as frontier
+    from llm_hiring.experiments.workspace import Written
+    from llm_hiring.runner.loading import load
 
-    if run is None:
-        present(
-            lambda: frontier.play(settings, out, options, report=not no_report), as_json=as_json
-        )
-    elif given := [*settings, *options]:
+    if run is not None and (given := [*settings, *options]):
         raise InputError(f"--{given[0]} is for playing new games; leave it out, or leave out RUN.")
-    else:
-        present(lambda: frontier.score(run, out, report=not no_report), as_json=as_json)
+
+    def work() -> Written:
+        path, played = (
+            (frontier.new_folder(out), load(run)) if run else frontier.play(settings, out, options)
+        )
+        return frontier.Frontier(played).write(path, report=not no_report)
+
+    present(work, as_json=as_json)

@@ -7,7 +7,6 @@ import typer
 from llm_hiring.cli.flags import SETTINGS, Given, Json, StudyFile, with_flags
 from llm_hiring.errors import InputError
 
-SIMULATED_GAMES = 200
 _NOT_PLANNED = ("replicates", "name", "baselines", "record", "choice_probabilities")
 
 
@@ -32,7 +31,7 @@ def command(
         float | None, _option("PERCENT", "Plan for this efficiency gain, not the observed one")
     ] = None,
     games: Annotated[
-        int | None, _option("N", f"Games to simulate in each condition (default {SIMULATED_GAMES})")
+        int | None, _option("N", "Games to simulate in each condition (default 200)")
     ] = None,
     stand_in: Annotated[
         str | None, _option("AGENT", "Simulated in place of LLMs and people (default thompson)")
@@ -46,26 +45,26 @@ def command(
     """
     from rich.console import Console
 
+    from llm_hiring.api import experiments
     from llm_hiring.cli.launch import read_study
-    from llm_hiring.experiments.power import planning
-    from llm_hiring.experiments.power.requirements import Target
     from llm_hiring.experiments.power.section import blocks
     from llm_hiring.report.terminal import print_blocks
-    from llm_hiring.runner.loading import load
-    from llm_hiring.runner.options import Options
 
-    target, chosen = Target(power, alpha, entropy_effect, gain_effect), Options.of(options)
-    if pilot is None:
-        described = read_study(study, settings)
-        games = SIMULATED_GAMES if games is None else games
-        plan = planning.by_simulation(described, target, chosen, games, stand_in or "thompson")
-    elif study or settings or stand_in or games is not None:
+    if pilot and (study or settings or stand_in or games is not None):
         raise InputError(
             "--pilot: the pilot's own settings are planned for. Leave out the study file, the "
             "settings, --games and --stand-in, or leave out --pilot."
         )
-    else:
-        plan = planning.from_pilot(load(pilot), target, chosen)
+    plan = experiments.power(
+        pilot or read_study(study, settings),
+        power=power,
+        alpha=alpha,
+        entropy_effect=entropy_effect,
+        gain_effect=gain_effect,
+        games=games,
+        stand_in=stand_in,
+        **options,
+    ).summary
     if as_json:
         print(json.dumps(plan, indent=1))
     else:

@@ -1,13 +1,9 @@
 import json
-import logging
 from typing import Annotated
 
 import typer
 
 from llm_hiring.cli.flags import Json, RunFolder
-from llm_hiring.errors import InputError
-
-log = logging.getLogger(__name__)
 
 
 def command(
@@ -25,22 +21,12 @@ def command(
     """Regress people's outcomes on the treatment and on survey answers, clustered by game."""
     from rich.console import Console
 
-    from llm_hiring.analyses.run_report import RunReport
     from llm_hiring.analyses.survey.analysis import coefficients, effects
-    from llm_hiring.analyses.survey.demographics import survey
+    from llm_hiring.analyses.survey.regression import regressed
     from llm_hiring.report.terminal import print_blocks
-    from llm_hiring.results.plain import json_safe
     from llm_hiring.runner.loading import load
 
-    loaded = load(run)
-    found = json_safe(survey(loaded, RunReport(loaded).gather, covariate or None))
-    if found is None:
-        raise InputError(f"{run} has no survey answers that are numbers or categories.")
-    if not found["covariates"]:
-        keys = ", ".join(question["key"] for question in found["questions"])
-        raise InputError(f"No question is named as a demographic. Give --covariate one of: {keys}.")
-    if loaded.partial:
-        log.warning("%s is unfinished, so these results are partial.", run)
+    found = regressed(load(run), covariate or None)
     if json_:
         print(json.dumps(found, indent=1))
     else:

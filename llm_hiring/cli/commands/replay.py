@@ -8,7 +8,7 @@ def command(
 
     Each prompt is rendered and each reply is read again, and both are checked against the record.
     """
-    from llm_hiring.api import replay
+    from llm_hiring.api.runs import replay
     from llm_hiring.cli import launch
 
     launch.present(replay(run, out, report=False), report=not no_report, as_json=as_json)

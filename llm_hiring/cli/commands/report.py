@@ -33,11 +33,10 @@ def command(
     """
     from rich.console import Console
 
-    from llm_hiring.analyses.run_report import RunReport
     from llm_hiring.analyses.write import SUMMARY, print_reports, write_report
-    from llm_hiring.runner.loading import load
+    from llm_hiring.api.runs import reports_of
 
-    reports = [RunReport(load(path)) for path in runs]
+    reports = reports_of(runs)
     page = write_report(reports, out, horizon=horizon)
     text = page.with_name(SUMMARY).read_text(encoding="utf-8")
     if as_json:

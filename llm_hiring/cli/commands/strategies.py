@@ -1,6 +1,5 @@
 import json
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -23,37 +22,19 @@ def command(
 
     Prints each label's share by condition. Unlike the report, it never takes a sample of games.
     """
-    import pandas as pd
     from rich.console import Console
 
-    from llm_hiring.analyses.strategies import table
     from llm_hiring.analyses.strategies.analysis import notes, tables
-    from llm_hiring.analyses.strategies.labels import label_game
-    from llm_hiring.analyses.strategies.shares import Tally
+    from llm_hiring.analyses.strategies.table import Labelling
     from llm_hiring.report.terminal import print_blocks
-    from llm_hiring.results.decisions import recorded_games
-    from llm_hiring.results.plain import json_safe
     from llm_hiring.runner.loading import load
     from llm_hiring.store.frames import write_frames
 
-    loaded, tally = load(run), Tally()
-    cells = table.cells_to_label(loaded)
-    games = map(label_game, recorded_games(loaded, cells))
-
-    def frames() -> Iterator[pd.DataFrame]:
-        for game in games:
-            tally.add(game)
-            yield from table.frames(game)
-
-    if loaded.partial:
-        log.warning("%s is unfinished, so these results are partial.", run)
-    if to is None:
-        for game in games:
-            tally.add(game)
-    else:
-        rows = write_frames(frames(), to, partial=loaded.partial)
+    labelling = Labelling(loaded := load(run))
+    if to is not None:
+        rows = write_frames(labelling.frames(), to, partial=loaded.partial)
         log.info("Wrote the labels of %s decisions to %s", f"{rows:,}", to)
-    summary = json_safe([shares.summary() for shares in tally.shares(cells)])
+    summary = labelling.summary()
     if json_:
         print(json.dumps(summary, indent=1))
     else:

@@ -15,7 +15,7 @@ from llm_hiring.report.page import write_page
 from llm_hiring.report.tables import number
 from llm_hiring.results.cautions import cautions, finishing_command
 from llm_hiring.results.design import all_conditions
-from llm_hiring.runner.loading import load
+from llm_hiring.results.plain import json_safe
 from llm_hiring.store import folder
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
@@ -37,6 +37,8 @@ log = logging.getLogger(__name__)
 
 def study_of(given: Mapping[str, Any]) -> Study:
     """The given networks crossed with the given sharing rules, and the two references."""
+    if "variant" in given:
+        raise InputError("variant: give the designs as lists in `network` and `sharing`.")
     chosen = {name: given[name] for name in ("network", "sharing") if name in given}
     others = {name: value for name, value in given.items() if name not in chosen}
     base: dict[str, Any] = {"name": _RUN, "record": "summary", "baselines": "none"}
@@ -76,48 +78,67 @@ def _fits(base: Mapping[str, Any], network: str) -> bool:
 
 
 def play(
-    settings: Mapping[str, Any], out: Path | None, options: dict[str, Any], *, report: bool
-) -> workspace.Written:
+    settings: Mapping[str, Any], out: Path | None, options: dict[str, Any]
+) -> tuple[Path, Run]:
+    """The folder for the page, and the run inside it."""
     studies = {_RUN: study_of(settings)}
     path = workspace.choose_folder(out, "frontier", studies)
-    return _write(path, workspace.play_all(path, studies, options)[_RUN], report)
+    return path, workspace.play_all(path, studies, options)[_RUN]
 
 
-def score(source: Path, out: Path | None, *, report: bool) -> workspace.Written:
-    """Scores the designs of a run that was played already, by any kind of agent."""
-    path, run = folder.new_path(out, "frontier"), load(source)
+def new_folder(out: Path | None) -> Path:
+    return folder.new_path(out, "frontier")
+
+
+class Frontier:
+    """The scores of a run's designs, whatever kind of agent played them."""
+
+    def __init__(self, run: Run) -> None:
+        _check_run(run)
+        self._panels = panels_of(run)
+        self.summary: dict[str, Any] = json_safe(
+            {
+                "run": str(run.path),
+                "warnings": cautions(run),
+                "panels": [*map(asdict, self._panels)],
+            }
+        )
+        self._notes = [Note(text, warning=True) for text in self.summary["warnings"]]
+        self._named = {_name(self._panels, n): panel for n, panel in enumerate(self._panels)}
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            panel["setting"] | {"unequal": panel["unequal"], "equal": panel["equal"]} | score
+            for panel in self.summary["panels"]
+            for score in panel["scores"]
+        ]
+
+    def chapter(self) -> Chapter:
+        sections = [
+            Section(_heading(panel), [*frontier_figure(panel, name), *_table(panel, name)])
+            for name, panel in self._named.items()
+        ]
+        return Chapter([Section("How to read it", [*self._notes, Paragraph(_MEANING)]), *sections])
+
+    def write(self, path: Path, *, report: bool) -> workspace.Written:
+        summary, page = workspace.write_summary(path, self.summary), None
+        if report:
+            subtitle = f"Networks and sharing rules, from the games in `{summary['run']}`."
+            page = write_page(path, "Sharing frontier", [self.chapter()], subtitle=subtitle)
+        tables = [block for name, panel in self._named.items() for block in _table(panel, name)]
+        return workspace.Written(path, page, summary, [*self._notes, *tables, Note(_MEANING)])
+
+
+def _check_run(run: Run) -> None:
     if run.partial:
-        raise InputError(f"{source} is unfinished. Finish it with `{finishing_command(run)}`.")
+        raise InputError(f"{run.path} is unfinished. Finish it with `{finishing_command(run)}`.")
     conditions = all_conditions(run)
     if not all(condition.hiring for condition in conditions):
-        raise InputError(f"{source} is not a study of the hiring game, so it cannot be scored.")
+        raise InputError(f"{run.path} is not a study of the hiring game, so it cannot be scored.")
     markets = [condition.settings.get("productivity", "unknown") for condition in conditions]
     # An import keeps only the start of a long market's name.
     if any(market == "unknown" or market.endswith("…") for market in markets):
-        raise InputError(f"{source} does not say what its markets were, so it cannot be scored.")
-    return _write(path, run, report)
-
-
-def _write(path: Path, run: Run, report: bool) -> workspace.Written:
-    panels, warnings = panels_of(run), cautions(run)
-    summary = workspace.write_summary(
-        path, {"run": str(run.path), "warnings": warnings, "panels": [*map(asdict, panels)]}
-    )
-    notes = [Note(text, warning=True) for text in warnings]
-    tables = [_table(panel, _name(panels, n)) for n, panel in enumerate(panels)]
-    page = None
-    if report:
-        sections = [
-            Section(_heading(panel), [*frontier_figure(panel, _name(panels, n)), *table])
-            for n, (panel, table) in enumerate(zip(panels, tables, strict=True))
-        ]
-        about = Section("How to read it", [*notes, Paragraph(_MEANING)])
-        subtitle = f"Networks and sharing rules, from the games in `{run.path}`."
-        page = write_page(
-            path, "Sharing frontier", [Chapter([about, *sections])], subtitle=subtitle
-        )
-    printed = [block for table in tables for block in table]
-    return workspace.Written(path, page, summary, [*notes, *printed, Note(_MEANING)])
+        raise InputError(f"{run.path} does not say what its markets were, so it cannot be scored.")
 
 
 def _heading(panel: Panel) -> str:

@@ -14,6 +14,18 @@ def summarise(diagnosis: Diagnosis) -> list[dict[str, Any]]:
     return [_task(task, diagnosis) for task in diagnosis.tasks]
 
 
+def rows(tasks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The summary's entries, as a row for each variant."""
+    return [
+        {"task": task["title"]}
+        | {key: variant[key] for key in ("variant", "condition", "agent", "baseline", "games")}
+        | {key: variant[key] for key in ("verdict", *metrics.TITLES)}
+        | {"advice": " ".join(f["advice"] for f in variant["failures"] if f["advice"])}
+        for task in tasks
+        for variant in task["variants"]
+    ]
+
+
 def _task(task: variants.Task, diagnosis: Diagnosis) -> dict[str, Any]:
     settings, factors = task.conditions[0].settings, variants.varied(task.conditions)
     return {

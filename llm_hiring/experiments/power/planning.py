@@ -1,6 +1,5 @@
 """Plans a study's size: which games to learn the effects from, and what the study would cost."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -14,9 +13,9 @@ from llm_hiring.results import design
 from llm_hiring.results.cautions import cautions
 from llm_hiring.results.plain import json_safe
 from llm_hiring.runner.estimate import Estimate, estimate, rehearse
-from llm_hiring.runner.execute import execute
 from llm_hiring.runner.options import Options
-from llm_hiring.runner.prepare import prepare_new, stored_seating
+from llm_hiring.runner.playing import start
+from llm_hiring.runner.prepare import stored_seating
 from llm_hiring.runner.services import rates_of, routes_of
 from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.run import Run
@@ -25,6 +24,7 @@ from llm_hiring.study.settings import LLM_SETTINGS
 from llm_hiring.study.study import Study
 
 Plan = dict[str, Any]
+SIMULATED_GAMES = 200
 _NO_CONTRAST = (
     "{} has no contrast to plan for. Power needs the hiring game, with asocial and another network "
     "at the same settings."
@@ -57,12 +57,18 @@ def from_pilot(pilot: Run, target: Target, options: Options) -> Plan:
 
 
 def by_simulation(
-    study: Study, target: Target, options: Options, games: int, stand_in: str
+    study: Study,
+    target: Target,
+    options: Options,
+    games: int,
+    stand_in: str | None,
+    *,
+    progress: bool,
 ) -> Plan:
     """Plays the study with a Bayesian agent in the seats of LLMs and people. Nothing is sent."""
-    if not 10 <= games <= 100_000:
+    if games not in range(10, 100_001):
         raise InputError("--games: simulate from 10 to 100,000 games a condition.")
-    stand_in = _bayesian(stand_in)
+    stand_in = _bayesian(stand_in or "thompson")
     asked = [planned for planned in study.conditions if not planned.baseline]
     networks = {c.settings.network for c in asked if c.settings.market_rules.standard}
     if "asocial" not in networks or len(networks) < 2:
@@ -71,10 +77,10 @@ def by_simulation(
     unit = _unit(patterns, estimate(study.replace(replicates=1), options))
     simulated = _with_stand_in(study, stand_in, replicates=-(-games // patterns))
     with TemporaryDirectory(prefix="llmhire-") as scratch:
-        prepared = prepare_new(
-            simulated, Path(scratch, "run"), Options(workers=options.workers), None
+        out = Path(scratch, "run")
+        rows = requirements(
+            start(simulated, out, progress=progress, workers=options.workers), target
         )
-        rows = requirements(asyncio.run(execute(prepared)), target)
     if not rows:
         raise InputError("network: " + _NO_CONTRAST.format("this study"))
     replaced = not all(planned.simulated for planned in asked)

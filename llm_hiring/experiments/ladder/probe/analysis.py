@@ -65,6 +65,19 @@ class Probe(Analysis):
         return [f"We asked for one decision on each of {count(tables, 'constructed table')}."]
 
 
+def rows(players: list[Player]) -> list[dict[str, Any]]:
+    """The summary's entries, as a row for each test of each player."""
+    return [
+        {"player": player["player"], "test": key, "tables": tables}
+        | {"choice": choice.format(player[key].get("favourite")) if player[key]["of"] else None}
+        | {name: player[key][name] for name in ("count", "of", "p", "beyond_chance")}
+        | {"chance": player["chance"], "unreadable": player["unreadable"]}
+        | {"probability": player.get("probabilities", {}).get(key, {}).get("mean")}
+        for player in players
+        for key, (tables, choice, _) in _TESTS.items()
+    ]
+
+
 def _tests(player: Player, name: str) -> Table:
     rows = [
         [tables, choice.format(test.get("favourite")), test["count"], test["of"], test["p"]]

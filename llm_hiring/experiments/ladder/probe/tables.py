@@ -32,6 +32,8 @@ def probe_study(**settings: Any) -> Study:
         "start": "free",
         "rounds": 1,
     }
+    for name in sorted(settings.keys() & {*fixed, "past", "variant"}):
+        raise InputError(f"{name}: a probe sets this itself. Leave it out.")
     variants = [{"labels": ",".join(rows), "past": past} for rows, past in _tables(labels)]
     defaults = {"name": "probe", "baselines": "none", "replicates": 1}
     return Study(**(defaults | settings | fixed), groups=len(labels), variant=variants)

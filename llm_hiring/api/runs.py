@@ -9,6 +9,7 @@ from typing import Any
 from llm_hiring.agents.custom import AgentFactory
 from llm_hiring.analyses import write
 from llm_hiring.analyses.run_report import RunReport
+from llm_hiring.errors import InputError
 from llm_hiring.runner import playing
 from llm_hiring.runner import replay as replaying
 from llm_hiring.runner.blocking import wait_for
@@ -37,7 +38,7 @@ def run(
     run options, such as `base_url`, `concurrency` and `max_cost`. Nothing is asked before
     spending. Raises `InputError` before anything is written, and `RunStopped` afterwards.
     """
-    played = playing.start(study, _path(out), agents=agents, progress=progress, **options)
+    played = playing.start(study, as_path(out), agents=agents, progress=progress, **options)
     return _reported(played, report)
 
 
@@ -51,7 +52,9 @@ async def run_async(
     **options: Any,
 ) -> Run:
     """`run` on the caller's event loop. Cancelling it leaves a run that can be resumed."""
-    prepared = await asyncio.to_thread(prepare_new, study, _path(out), Options.of(options), agents)
+    prepared = await asyncio.to_thread(
+        prepare_new, study, as_path(out), Options.of(options), agents
+    )
     return await asyncio.to_thread(_reported, await execute(prepared, progress=progress), report)
 
 
@@ -70,17 +73,31 @@ def resume(
 
 def replay(path: Folder, out: Folder | None = None, *, report: bool = True) -> Run:
     """Plays a finished run again from its recorded replies, offline, into a new folder."""
-    return _reported(wait_for(replaying.replay(Path(path).expanduser(), _path(out))), report)
+    return _reported(wait_for(replaying.replay(Path(path).expanduser(), as_path(out))), report)
 
 
-def write_report(runs: Run | Folder | Sequence[Run | Folder], out: Folder | None = None) -> Path:
+def write_report(
+    runs: Run | Folder | Sequence[Run | Folder],
+    out: Folder | None = None,
+    *,
+    horizon: int | None = None,
+) -> Path:
     """Writes one run's report, or several runs' comparison, and returns the page's path."""
+    return write.write_report(reports_of(runs), as_path(out), horizon=horizon)
+
+
+def reports_of(runs: Run | Folder | Sequence[Run | Folder]) -> list[RunReport]:
     several = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
-    reports = [RunReport(one if isinstance(one, Run) else load(Path(one))) for one in several]
-    return write.write_report(reports, _path(out))
+    return [RunReport(opened(one)) for one in several]
 
 
-def _path(folder: Folder | None) -> Path | None:
+def opened(run: Run | Folder) -> Run:
+    if not isinstance(run, Run | str | os.PathLike):
+        raise InputError(f"Give a Run or the path of its folder, not {type(run).__name__}.")
+    return run if isinstance(run, Run) else load(Path(run))
+
+
+def as_path(folder: Folder | None) -> Path | None:
     return None if folder is None else Path(folder)
 
 

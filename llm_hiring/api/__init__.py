@@ -1,0 +1,1 @@
+"""The functions that `llm_hiring` makes public."""

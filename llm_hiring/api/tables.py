@@ -1,0 +1,104 @@
+"""A run's statistics as DataFrames, and its figures as Matplotlib's."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
+
+from llm_hiring.analyses import write
+from llm_hiring.analyses.run_report import RunReport
+from llm_hiring.analyses.strategies.table import Labelling, share_rows
+from llm_hiring.analyses.survey import regression
+from llm_hiring.analyses.words.sources import every_term, whole_sources
+from llm_hiring.api.runs import Folder, opened, reports_of
+from llm_hiring.errors import InputError
+from llm_hiring.report import plots
+from llm_hiring.report.blocks import Chapter, Figure
+from llm_hiring.report.page import file_stem
+from llm_hiring.results.plain import tidy
+from llm_hiring.store.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+log = logging.getLogger(__name__)
+
+
+def contrasts(run: Run | Folder) -> pd.DataFrame:
+    """A row for each condition against its asocial counterpart, as in the report."""
+    summary = RunReport(opened(run), only=["contrasts"]).summary
+    for warning in summary["warnings"]:
+        log.warning("%s", warning)
+    if not summary.get("contrasts"):
+        raise InputError(
+            f"{summary['run']} has no contrast. One needs the hiring game, with asocial and "
+            "another network at the same settings."
+        )
+    return tidy(summary["contrasts"])
+
+
+def strategies(
+    run: Run | Folder, *, by: Literal["condition", "decision"] = "condition"
+) -> pd.DataFrame:
+    """Each strategy label's share in each condition, or the labels of each decision."""
+    if by not in ("condition", "decision"):
+        raise InputError(f"by: {by!r} is not known. Use 'condition' or 'decision'.")
+    labelling = Labelling(opened(run))
+    if by == "decision":
+        return pd.concat(labelling.frames(), ignore_index=True)
+    return tidy(share_rows(labelling.summary()))
+
+
+def words(run: Run | Folder) -> pd.DataFrame:
+    """A row for each word and bigram of each condition's survey answers and LLM reasoning."""
+    return every_term(whole_sources(opened(run)))
+
+
+def regress(run: Run | Folder, covariates: str | Sequence[str] | None = None) -> pd.DataFrame:
+    """A row for each coefficient of people's outcomes on the treatment and on survey answers.
+
+    `covariates` are keys of questions. By default they are those that name a demographic.
+    """
+    keys = [covariates] if isinstance(covariates, str) else covariates
+    return tidy(regression.rows(regression.regressed(opened(run), keys)))
+
+
+def figures(
+    runs: Run | Folder | Sequence[Run | Folder], *, horizon: int | None = None
+) -> Mapping[str, "Canvas"]:
+    """The figures that `write_report` would save, by their files' names. Nothing is written."""
+    return Figures(write.contents(reports_of(runs), horizon).chapters)
+
+
+class Figures(Mapping[str, "Canvas"]):
+    """Draws each figure when it is first asked for, and keeps it."""
+
+    def __init__(self, chapters: Sequence[Chapter]) -> None:
+        self._drawn: dict[str, Canvas] = {}
+        self._blocks = {
+            file_stem(f"{chapter.prefix} {block.name}"): (block, chapter.mark)
+            for chapter in chapters
+            for section in chapter.sections
+            for block in section.blocks
+            if isinstance(block, Figure)
+        }
+
+    def __getitem__(self, name: str) -> "Canvas":
+        if name not in self._blocks:
+            raise KeyError(f"There is no figure {name!r}. There are: {', '.join(self) or 'none'}.")
+        if name not in self._drawn:
+            self._drawn[name] = plots.editable(*self._blocks[name])
+        return self._drawn[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._blocks
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._blocks)
+
+    def __len__(self) -> int:
+        return len(self._blocks)
+
+    def __repr__(self) -> str:
+        return f"<figures: {', '.join(self)}>"
