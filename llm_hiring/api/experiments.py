@@ -59,7 +59,11 @@ class Result:
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<p><b>Note:</b> {escape(text)}</p>" for text in self.warnings)
-        table = self.table.to_html(index=False, max_rows=60, na_rep="", border=0)
+        shown = self.table.drop(columns="condition", errors="ignore")
+        table = shown.to_html(
+            index=False, max_rows=60, na_rep="", border=0, float_format="{:.4g}".format
+        )
+        table = f'<div style="white-space: nowrap; overflow-x: auto">{table}</div>'
         return f'<div class="tex2jax_ignore mathjax_ignore">{notes}{table}</div>'
 
 

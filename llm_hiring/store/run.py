@@ -46,12 +46,16 @@ class Run:
         """For notebooks: each condition by the settings that tell it from the others."""
         entries = self.manifest["conditions"]
         texts = [{k: setting_text(v) for k, v in entry["settings"].items()} for entry in entries]
-        settings = pd.DataFrame(texts, [entry["id"] for entry in entries]).fillna("")
+        settings = pd.DataFrame(texts, [entry["id"] for entry in entries])
         shown = [n for n in settings.columns if n == "agent" or settings[n].nunique() > 1]
         games = self.games.groupby("condition")
         measures = self.games.columns.intersection(["entropy_bits", "entropy_nats", "reward"])
         means = games[list(measures)].mean().astype(float).add_prefix("mean ")
-        table = settings[shown].map(lambda text: text if len(text) <= 40 else f"{text[:39]}…")
+        table = (
+            settings[shown]
+            .fillna("")
+            .map(lambda text: text if len(text) <= 40 else f"{text[:39]}…")
+        )
         table = table.assign(games=games.size().reindex(table.index, fill_value=0)).join(means)
         state = "<b>Partial run.</b> " if self.partial else ""
         return (
