@@ -22,7 +22,7 @@ from llm_hiring.report.page import write_page
 from llm_hiring.report.terminal import print_blocks
 
 SMALL = ("--seats", 3, "--groups", 3, "--replicates", 2, "--no-report")
-HOSTILE = "</script><img src=x onerror=alert(1)>"
+HOSTILE = "</script><img src=x onerror=alert(1)></img>"  # Left open, it would be reasoning.
 
 
 @pytest.fixture

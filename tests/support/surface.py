@@ -44,7 +44,8 @@ def _api():
             for member in sorted({*vars(thing), *(field.name for field in fields)}):
                 if re.search(rf"[`.]{member}[`(]", documented):
                     yield f"api {name}.{member}"
-                    if inspect.isroutine(method := getattr(thing, member)) and callable(method):
+                    method = getattr(thing, member, None)
+                    if inspect.isroutine(method) and callable(method):
                         yield from _call(f"{name}.{member}", method)
     yield from (f"api Outcome.{name}" for name in Outcome._fields)
 
