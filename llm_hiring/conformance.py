@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from llm_hiring import api
 from llm_hiring.analyses.base import Analysis
 from llm_hiring.analyses.run_report import RunReport
+from llm_hiring.api import runs
 from llm_hiring.errors import InputError, RunStopped
 from llm_hiring.game.market import MarketRules
 from llm_hiring.game.sharing import Sharing
@@ -51,7 +51,7 @@ def check_plugin(plugin: Callable[..., Any], *arguments: Any, **settings: Any) -
 def _fault(kind: str, name: str, study: Study, folder: Path) -> str | None:
     def play(place: str, **changes: Any) -> Run:
         options: dict[str, Any] = {"report": False, "progress": False, "workers": 1}
-        return api.run(study.replace(**changes), folder / place, **options)
+        return runs.run(study.replace(**changes), folder / place, **options)
 
     first, fewer = play("first"), play("again", replicates=2)
     for table in ("decisions", "instances", "games"):
