@@ -1,4 +1,4 @@
-"""Finds the top-level `prompts/` and `phases/` folders, in a wheel or in a checkout."""
+"""Finds a top-level folder that ships with the package, in a wheel or in a checkout."""
 
 from pathlib import Path
 

@@ -39,10 +39,16 @@ def test_run_phase_and_report_need_no_extra(installed, server):
 @pytest.mark.parametrize(
     ("arguments", "extra"),
     [
-        (["demo"], "local"),
+        (["run", "--model", "local:owner/name"], "local"),
         (["serve"], "web"),
         (["run", "--agent", "ucb", "--scheduler", "tcp://127.0.0.1:1"], "cluster"),
     ],
 )
 def test_a_missing_extra_names_its_install_command(installed, arguments, extra):
     assert f'pip install ".[{extra}]"' in installed(*arguments, status=2).stderr
+
+
+def test_the_recordings_are_in_the_wheel(installed):
+    done = installed("demo", "--no-report")
+    assert "This is a recording" in done.stdout
+    assert "pip install '.[local]'" in done.stderr

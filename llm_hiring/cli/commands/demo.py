@@ -21,25 +21,28 @@ def command(
     no_report: NoReport = False,
     as_json: Json = False,
 ) -> None:
-    """Play a small real study with no key, in about two minutes.
+    """Show a real LLM study with no key, in about a minute.
 
-    A small local model plays a social and an asocial study and takes the probe. Thompson agents
-    play the paper's study beside it. It needs the `local` extra, and downloads 270 MB once.
+    Recordings of SmolLM3-3B are replayed, with no download. A much smaller model plays live, and
+    Thompson agents play the paper's study; --model and --seed are for those. The live model needs
+    the `local` extra and downloads 270 MB once. Without it, the rest still appears.
     """
     from rich.console import Console
 
-    from llm_hiring.experiments.demo import play_demo, write_demo_page
-    from llm_hiring.report.terminal import print_blocks
+    from llm_hiring.experiments.demo import page
+    from llm_hiring.experiments.demo.play import play_demo
+    from llm_hiring.report.terminal import print_blocks, print_heading
 
-    parts = play_demo(model, seed, out, cache=options.get("cache", True))
-    page = None if no_report else write_demo_page(parts)
-    first = parts[0].report
+    demo = play_demo(model, seed, out, cache=options.get("cache", True))
+    written = None if no_report else page.write_demo_page(demo)
     if as_json:
-        others = {part.report.run.path.name: part.report.summary for part in parts[1:]}
-        print(json.dumps(first.summary | {"path": str(first.run.path), "beside": others}, indent=1))
+        own = demo.live.summary if demo.live else {"unavailable": demo.unavailable}
+        others = {name: report.summary for name, report in demo.inside.items()}
+        print(json.dumps(own | {"path": str(demo.path), "beside": others}, indent=1))
         return
     console = Console()
-    for part in parts:
-        console.rule(part.title, align="left")
-        print_blocks(part.report.terminal(), console)
-    say(f"Run:    {first.run.path}" + (f"\nReport: {page}" if page else ""))
+    for heading, blocks in page.printed(demo):
+        print_heading(heading, console)
+        print_blocks(blocks, console)
+    say(f"Run:    {demo.path}" + (f"\nReport: {written}" if written else ""))
+    say(f"\n{page.closing(demo)}")

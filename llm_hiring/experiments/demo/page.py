@@ -1,0 +1,106 @@
+"""The demo's page, and what it prints."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from llm_hiring.analyses.run_report import RunReport
+from llm_hiring.experiments.demo.play import Demo
+from llm_hiring.report import wording
+from llm_hiring.report.blocks import Block, Chapter, Column, Note, Paragraph, Section, Table
+from llm_hiring.report.page import write_page
+
+_STUDY = ("overview", "inequality", "conditions", "evidence_use", "exchanges", "methods")
+_SHARES = {
+    "takes_best": "Takes the best mean",
+    "repeats_worse": "Repeats a worse last choice",
+    "repeats_on_ties": "Repeats its last choice on a tie",
+}
+_RECORDING = (
+    "This is a recording. SmolLM3-3B gave these replies earlier, and they have just been replayed "
+    "through the same moderator, prompts and parser as a live run. Nothing was downloaded for it."
+)
+_LIVE = "To play this study live with SmolLM3-3B (a 6 GB download, and the `local` extra):"
+
+
+def write_demo_page(demo: Demo) -> Path:
+    recorded = demo.recorded
+    first, *rest = _sections(recorded["study"], _STUDY)
+    figures = [s for s in rest if s.title == "Inequality"]
+    opening = Section(first.title, [Note(_RECORDING), *first.blocks, Paragraph(_verdict(demo))])
+    study = [opening, *figures, *(section for section in rest if section not in figures)]
+    probes = [Section("Side by side", _side_by_side(demo))]
+    chapters = [
+        Chapter(study, "SmolLM3-3B hires: a recording", "recorded"),
+        Chapter(probes, "Which model reads the table?", "probes"),
+        _chapter("SmolLM3-3B's probe: a recording", recorded["probe"], "probe"),
+        _chapter("SmolLM3-3B on the ladder: a recording", recorded["phase-1"], "diagnostics"),
+        _chapter("SmolLM3-3B reasons: a recording", recorded["reasoning"], "exchanges"),
+    ]
+    if demo.live and demo.live_probe:
+        name = demo.live_probe.summary["probe"][0]["player"]
+        shown = _sections(demo.live, ("overview", "conditions", "evidence_use"))
+        chapters.append(Chapter([*shown, *_sections(demo.live_probe, ["probe"])], f"{name}, live"))
+    paper = _sections(demo.thompson, ("overview", "conditions"))
+    command = Section("The command", [Paragraph(f"{_LIVE} `{demo.live_command}`")])
+    chapters += [
+        Chapter(paper, "Thompson agents at the paper's size", "thompson"),
+        Chapter([command], "Play it yourself"),
+    ]
+    subtitle = "Does a language model herd when it sees others' hires? One small model's answer."
+    return write_page(demo.path, "llmhire demo", chapters, subtitle=subtitle)
+
+
+def printed(demo: Demo) -> list[tuple[str, list[Block]]]:
+    """Each heading, with its blocks."""
+    study = RunReport(demo.recorded["study"].run, ("overview", "conditions")).terminal()
+    contrasts = wording.short_contrast_table("Against asocial", demo.thompson.summary["contrasts"])
+    return [
+        ("SmolLM3-3B hires: a recording", [Note(_RECORDING), *study, Paragraph(_verdict(demo))]),
+        ("Which model reads the table?", _side_by_side(demo)),
+        ("Thompson agents at the paper's size", [contrasts]),
+    ]
+
+
+def closing(demo: Demo) -> str:
+    return f"{_LIVE}\n{demo.live_command}"
+
+
+def _sections(report: RunReport, names: Sequence[str]) -> list[Section]:
+    return RunReport(report.run, names).sections
+
+
+def _chapter(title: str, report: RunReport, name: str) -> Chapter:
+    return Chapter(_sections(report, [name]), title, f"recorded-{report.run.path.name}")
+
+
+def _verdict(demo: Demo) -> str:
+    (task,) = demo.recorded["phase-1"].summary["diagnostics"]
+    model = task["variants"][0]
+    return (
+        f"Alone in phase 1 of the ladder, cut to {task['rounds']} rounds, the verdict on "
+        f"{model['agent']} is {model['verdict']}."
+    )
+
+
+def _side_by_side(demo: Demo) -> list[Block]:
+    probes = {"recorded": demo.recorded["probe"], "live": demo.live_probe}
+    players = {how: report.summary["probe"][0] for how, report in probes.items() if report}
+    table = Table(
+        "probes",
+        "What each model chose on the same constructed tables. By chance it would be 1 in 4.",
+        [Column("Choice"), *(Column(f"{p['player']} ({how})") for how, p in players.items())],
+        [
+            [title, *(f"{p[key]['count']} of {p[key]['of']}" for p in players.values())]
+            for key, title in _SHARES.items()
+        ],
+    )
+    readings = [
+        f"{p['player']} follows the best mean, so its choices can show social learning."
+        if p["takes_best"]["beyond_chance"]
+        else f"{p['player']} is not shown to follow the best mean, so a study of it shows only "
+        "that the machinery works."
+        for p in players.values()
+    ]
+    left_out = f"The small model did not play. {demo.unavailable}"
+    missing = [Note(left_out, warning=True)] if demo.unavailable else []
+    return [table, Paragraph(" ".join(readings)), *missing]
