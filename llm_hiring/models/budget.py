@@ -2,95 +2,160 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from llm_hiring.errors import Halt
-from llm_hiring.models.openai.faults import Kind, Transient
+from llm_hiring.models import cost
+from llm_hiring.models.calls import Call, Reply
 from llm_hiring.models.stop import Stop
+from llm_hiring.store.journal import Entry
+
+Body = dict[str, Any]
 
 
 class Budget:
-    """Lets a call out only if the cap would hold with every call in flight at its dearest.
+    """Lets a try at a call out only if the cap would hold with every try in flight at its dearest.
 
-    A call that goes out and never comes back may be billed all the same. Its bound stays counted,
+    A try that goes out and never comes back may be billed all the same. Its bound stays counted,
     and `ledger` keeps that sum through a kill.
     """
 
     def __init__(
-        self, cap: float | None, spent: float, stop: Stop, ledger: Path | None = None
+        self,
+        cap: float | None,
+        spent: float,
+        stop: Stop,
+        ledger: Path | None = None,
+        keep_unused: Callable[[Entry], bool] = lambda entry: True,
     ) -> None:
         self.cap = cap
         self.spent = spent
         self.unanswered = _read_ledger(ledger) if ledger else 0.0
-        self._stop, self._ledger = stop, ledger
+        self._stop, self._ledger, self._keep_unused = stop, ledger, keep_unused
         self._file: BinaryIO | None = None
-        self._held = self._on_the_wire = self._dearest = 0.0
+        self._held = self._on_the_wire = self._lost = 0.0
+        self._longest_prompt: dict[str, int] = {}
+        self._longest_overrun: dict[str, int] = {}
         self._in_flight = 0
         self._turn = asyncio.Lock()
         self._landed = asyncio.Event()
 
-    def charge(self, cost: float) -> None:
-        self.spent += cost
-        # A server may ignore the token limit; then experience is the better bound.
-        self._dearest = max(self._dearest, cost)
+    def charge(self, dollars: float) -> None:
+        self.spent += dollars
+
+    def charge_unused(
+        self, reply: Reply, rates: cost.Rates | None, reason: str, call: Call | str, id_: str = ""
+    ) -> None:
+        """For a response that is billed and gives no decision. `call` may be just its model."""
+        body = {"model": call} if isinstance(call, str) else call.body
+        price = rates.of_reply(reply) if rates else None
+        bound = self.bound(rates, body) if "messages" in body else 0.0
+        entry: Entry = {
+            **({} if isinstance(call, str) else call.id._asdict()),
+            **{"id": id_ or uuid.uuid4().hex, "reason": reason, "cached": False, "cost": price},
+            "charged": bound if price is None else price,
+            "time": round(time.time(), 3),
+            "reply": reply.stored(),
+            "request": {name: value for name, value in body.items() if name != "messages"},
+        }
+        if self._keep_unused(entry):
+            self.charge(entry["charged"])
+            self.learn(entry)
+
+    def charge_unanswered(self, dollars: float) -> None:
+        if dollars:
+            self.unanswered += dollars
+            self._note()
+
+    def charge_lost(self, dollars: float) -> None:
+        """For replies that the journal once held."""
+        self._lost += dollars
+        self.charge_unanswered(dollars)
+
+    def found(self, dollars: float) -> None:
+        """A lost reply is back in the journal, where it counts again."""
+        if back := min(dollars, self._lost):
+            self.charge_lost(-back)
+
+    def learn(self, entry: Entry) -> None:
+        """Where a server has counted more than a bound allowed for, later bounds allow for it."""
+        request, reply = entry["request"], entry["reply"]
+        model, length = request["model"], reply.get("completion_tokens", 0)
+        longest = max(self._longest_prompt.get(model, 0), reply.get("prompt_tokens", 0))
+        self._longest_prompt[model] = longest
+        if length > (cost.reply_limit(request) or cost.ASSUMED_REPLY_LIMIT) + 1:
+            self._longest_overrun[model] = max(self._longest_overrun.get(model, 0), length)
+
+    def bound(self, rates: cost.Rates | None, body: Body) -> float:
+        """The most that one try is taken to cost."""
+        if rates is None:
+            return 0.0
+        model, reply = body["model"], cost.reply_limit(body) or cost.ASSUMED_REPLY_LIMIT
+        if overrun := self._longest_overrun.get(model):
+            reply = max(reply, cost.ASSUMED_REPLY_LIMIT, 2 * overrun)
+        prompt = max(cost.most_prompt_tokens(body), self._longest_prompt.get(model, 0))
+        return rates.dearest(prompt, reply)
 
     @asynccontextmanager
-    async def hold(self, at_most: float) -> AsyncIterator[None]:
-        """Keeps room under the cap for one reply, however many tries it takes."""
-        if self.cap is None or not at_most:
-            yield
-            return
-        async with self._turn:
-            while self._exceeded_by(self._held + (amount := max(at_most, self._dearest))):
-                self._stop.check()
-                if not self._in_flight:
-                    raise self._reached()
-                self._landed.clear()
-                await self._landed.wait()
-            self._held += amount
-            self._in_flight += 1
+    async def hold(
+        self, rates: cost.Rates | None, body: Body, *, collectable: bool = False
+    ) -> AsyncIterator[float]:
+        """Keeps room for one try, and yields its bound. A kill cannot lose a `collectable` one."""
+        amount = await self._room_for(rates, body)
+        at_risk = 0.0 if collectable else amount
+        self._held += amount
+        self._in_flight += 1
+        self._send(at_risk)
         try:
-            yield
+            yield amount
+        except asyncio.CancelledError:
+            self.unanswered += at_risk
+            raise
         finally:
             self._held -= amount
             self._in_flight -= 1
+            self._send(-at_risk)
             self._landed.set()
-
-    @contextmanager
-    def sending(self, at_most: float) -> Iterator[None]:
-        """Surrounds one try at a call."""
-        if self._exceeded_by(self._on_the_wire + at_most):
-            raise self._reached()  # Tries that were never answered have used up its room.
-        self._on_the_wire += at_most
-        self._note()
-        try:
-            yield
-        except (Transient, asyncio.CancelledError) as error:
-            if not isinstance(error, Transient) or error.kind in (Kind.TIMEOUT, Kind.DROPPED):
-                self.unanswered += at_most
-            raise
-        finally:
-            self._on_the_wire -= at_most
-            self._note()
 
     def close(self) -> None:
         if self._file is not None:
             self._file.close()
 
-    def _exceeded_by(self, amount: float) -> bool:
-        return self.cap is not None and self.spent + self.unanswered + amount > self.cap
+    async def _room_for(self, rates: cost.Rates | None, body: Body) -> float:
+        if self.cap is None or rates in (None, cost.FREE):
+            return self.bound(rates, body)
+        async with self._turn:
+            while True:
+                self._stop.check()
+                amount = self.bound(rates, body)
+                if self.spent + self.unanswered + self._held + amount <= self.cap:
+                    return amount
+                if not self._in_flight:
+                    raise self._reached(body["model"], amount)
+                self._landed.clear()
+                await self._landed.wait()
 
-    def _reached(self) -> Halt:
+    def _reached(self, model: str, amount: float) -> Halt:
         spent = f"${self.spent:.4f} spent"
         if self.unanswered >= 0.00005:
             spent += f", and up to ${self.unanswered:.4f} for calls whose replies never arrived"
+        why = ""
+        if model in self._longest_overrun:
+            why = f"{model} ignores the token limit, so a call counts as up to ${amount:.4f}. "
         return Halt(
             f"The next call could take the cost past --max-cost ${self.cap:g} ({spent}). "
-            "Resume with a higher --max-cost."
+            f"{why}Resume with a higher --max-cost."
         )
+
+    def _send(self, dollars: float) -> None:
+        if dollars:
+            self._on_the_wire += dollars
+            self._note()
 
     def _note(self) -> None:
         if self._ledger is None:

@@ -2,13 +2,10 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol
-
-from pydantic import TypeAdapter, ValidationError
+from typing import TYPE_CHECKING, Protocol
 
 from llm_hiring.errors import Halt
 from llm_hiring.files.terminal import harmless
@@ -16,71 +13,24 @@ from llm_hiring.game.agent import Status
 from llm_hiring.models import cost
 from llm_hiring.models.answers import Reader, Reading, within
 from llm_hiring.models.budget import Budget
-from llm_hiring.models.cache import ReplyCache, cache_key
-from llm_hiring.models.calls import Backend, Call, Reply
+from llm_hiring.models.cache import ReplyCache
+from llm_hiring.models.calls import REJECTED, Backend, Call, Reply
 from llm_hiring.models.logprobs import label_probabilities
-from llm_hiring.models.reply_checks import reply_warnings
+from llm_hiring.models.recorded import RecordedCaller, entry_of
+from llm_hiring.models.reply_checks import rejection_warning, reply_warnings
+from llm_hiring.models.reuse import Cached, Reuse
 from llm_hiring.models.stop import Stop
-from llm_hiring.store.journal import Entry, Journal
+from llm_hiring.store.journal import Journal
 
 if TYPE_CHECKING:  # It loads the SDK, which a replay has no need of.
     from llm_hiring.models.openai.batch import Batches
 
 log = logging.getLogger(__name__)
-_REPLY = TypeAdapter(Reply)
-_STORED = tuple(name for name in Reply.__slots__ if name != "steps")
 
 
 class Caller(Protocol):
     async def ask(self, call: Call, read: Reader) -> tuple[str, Reading]:
         """The reply's text and how it reads."""
-
-
-def _stored_request(call: Call) -> dict[str, Any]:
-    return call.body | {"messages": call.body["messages"][call.carried :]}
-
-
-class RecordedCaller:
-    """Answers from a journal alone. The recorded reading stands: later prompts followed from it."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self.read_differently: list[str] = []
-
-    async def ask(self, call: Call, read: Reader) -> tuple[str, Reading]:
-        if (found := self.recall(call, read)) is None:
-            raise LackingReply(f"{self._journal.path} has no reply for {call.id}.")
-        return found
-
-    def recall(self, call: Call, read: Reader) -> tuple[str, Reading] | None:
-        entry = self._journal.find(*call.id)
-        if entry is None:
-            return None
-        request = _stored_request(call)
-        if entry["request"] != request:
-            differing = [
-                k for k in request | entry["request"] if request.get(k) != entry["request"].get(k)
-            ]
-            raise Halt(
-                f"{self._journal.path} has no reply to today's request for {call.id}: the "
-                f"recorded request differs in {', '.join(differing)}."
-            )
-        try:
-            reply = _REPLY.validate_python(entry["reply"])
-            recorded = Reading(entry["choice"], Status(entry["status"]))
-        except ValueError:
-            raise Halt(f"The entry for {call.id} in {self._journal.path} is damaged.") from None
-        today = within(cost.reply_limit(call.body), read)(reply)
-        if today[:2] != recorded[:2]:
-            now = f"{today.choice} ({today.status})"
-            self.read_differently.append(
-                f"{call.id}: recorded as {entry['choice']} ({entry['status']}), now read as {now}"
-            )
-        return reply.text, recorded._replace(probabilities=reply.probabilities)
-
-
-class LackingReply(Halt):
-    """The journal ends before this call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +46,7 @@ class LiveCaller:
         self,
         *,
         run_id: str,
+        rounds: Mapping[str, int],
         journal: Journal,
         services: Mapping[str, Service],
         cache: ReplyCache,
@@ -105,8 +56,10 @@ class LiveCaller:
         keep_warning: Callable[[str], None] | None = None,
     ) -> None:
         self.recorded = RecordedCaller(journal)
-        self._run_id, self._journal, self._services = run_id, journal, services
-        self._cache, self._use_cache, self._budget, self._stop = cache, use_cache, budget, stop
+        self.rejected = self.recorded.rejected
+        """By game, the prompts that the server always turned down."""
+        self._journal, self._services, self._budget, self._stop = journal, services, budget, stop
+        self._reuse = Reuse(cache, run_id, rounds, enabled=use_cache, warn=self._warn_once)
         self._keep_warning = keep_warning
         self._shapes: set[str] = set()
         self._firsts: list[asyncio.Event] = []
@@ -118,68 +71,89 @@ class LiveCaller:
                     budget.charge(batches.rates.of_reply(reply) or 0.0)
 
     async def ask(self, call: Call, read: Reader) -> tuple[str, Reading]:
+        self._reuse.meet(self._services[call.model].backend.endpoint, call)
         read = within(cost.reply_limit(call.body), read)
         try:
-            return self.recorded.recall(call, read) or await self._ask_anew(call, read)
+            if found := self.recorded.recall(call, read):
+                self._drop_collected(call)
+            return found or await self._ask_anew(call, read)
         except Halt as halt:
             self._stop.request(halt)
             raise
 
+    def _drop_collected(self, call: Call) -> None:
+        """A batch that was only partly recorded is collected whole again."""
+        batches = self._services[call.model].batches
+        if batches and (reply := batches.claim(call)):
+            self._budget.charge(-((batches.rates and batches.rates.of_reply(reply)) or 0.0))
+            batches.recorded(call, self._journal.sync)
+
     async def _ask_anew(self, call: Call, read: Reader) -> tuple[str, Reading]:
-        self._stop.check()
         service = self._services[call.model]
-        rates, batches = service.rates, service.batches
-        key = cache_key(service.backend.endpoint, call)
+        backend, batches = service.backend, service.batches
+        key = self._reuse.key(backend.endpoint, call)
 
-        def record(reply: Reply, rates: cost.Rates | None, paid: bool) -> tuple[str, Reading]:
-            price = (rates.of_reply(reply) if rates else None) if paid else 0.0
-            # What the server did not count is charged to the cap at its bound.
-            charged = rates.at_most(call.body) if rates and price is None else price or 0.0
-            self._budget.charge(0.0 if collected and price else charged)
-            reading = read(reply)
-            self._journal.append(_entry(call, reply, reading, paid, price, charged))
-            if batches:
-                batches.recorded(call, self._journal.sync)
-            capped = self._budget.cap is not None
-            for doubt in reply_warnings(call, reply, self._journal.tally, capped=capped):
-                self._warn_once(doubt)
-            return reply.text, reading
-
-        def keep(reply: Reply, rates: cost.Rates | None) -> tuple[str, Reading]:
+        def keep(reply: Reply, rates: cost.Rates | None, *, charged: bool) -> tuple[str, Reading]:
             try:
                 reply = _scored(call, reply, read)
-                return record(reply, rates, paid=True)
-            finally:
-                # Also when the journal's disk is full. A reply asked afresh leaves the older one,
-                # on which a run that is extended later depends.
-                stored = {"run": self._run_id, "reply": _fields(reply)}
-                self._cache.put(key, stored, replace=self._use_cache)
+                return self._record(call, reply, read, rates, paid=True, charged=charged)
+            finally:  # Also when the journal's disk is full.
+                self._reuse.keep(key, backend.endpoint, call.model, reply)
 
-        if (collected := batches.claim(call) if batches else None) and batches:
-            return keep(collected, batches.rates)
-        if cached := self._from_cache(key):
-            return record(cached[0], rates, paid=cached[1])
-        # A batch of one could take a day, and the calls that a batch refuses cost nothing.
-        first_alone = nullcontext() if service.backend is batches else self._first_alone(call)
-        async with first_alone, self._budget.hold(rates.at_most(call.body) if rates else 0.0):
+        collected = batches.claim(call) if batches else None
+        if not collected:  # What is paid for is recorded even while the run stops.
             self._stop.check()
-            return keep(await service.backend.complete(call), rates)
+        cached = None if collected else self._reuse.take(key, backend.endpoint, call.model)
+        restored = bool(cached and cached.own)
+        if warning := self.recorded.set_aside_what_followed(call, restored=restored):
+            self._warn_once(warning)
+        if collected and batches:
+            return keep(collected, batches.rates, charged=True)
+        if cached:
+            return self._record_cached(call, cached, read)
+        # A batch of one could take a day, and the calls that a batch refuses cost nothing.
+        async with nullcontext() if backend is batches else self._first_alone(call):
+            self._stop.check()
+            return keep(await backend.complete(call), service.rates, charged=False)
 
-    def _from_cache(self, key: str) -> tuple[Reply, bool] | None:
-        """The cached reply, and whether this very run paid for it and then lost its record."""
-        stored = self._cache.get(key)
-        if not isinstance(stored, dict):
-            return None
-        own = stored.get("run") == self._run_id
-        try:
-            return (
-                (_REPLY.validate_python(stored.get("reply")), own)
-                if own or self._use_cache
-                else None
-            )
-        except ValidationError:
-            self._warn_once("A damaged entry in the reply cache was passed over.")
-            return None
+    def _record_cached(self, call: Call, cached: Cached, read: Reader) -> tuple[str, Reading]:
+        reply, rates = cached.reply, self._services[call.model].rates
+        lost = cached.own and not self._journal.unused.has_reply(call.id, reply.stored())
+        if lost and self._journal.loss:
+            self._journal.loss.replies -= 1
+            self._budget.found((rates and rates.of_reply(reply)) or 0.0)
+        return self._record(call, reply, read, rates, paid=lost, charged=False)
+
+    def _record(
+        self,
+        call: Call,
+        reply: Reply,
+        read: Reader,
+        rates: cost.Rates | None,
+        *,
+        paid: bool,
+        charged: bool,
+    ) -> tuple[str, Reading]:
+        """`charged` says that the budget has counted the reply's usage already."""
+        price = (rates.of_reply(reply) if rates else None) if paid else 0.0
+        # What the server did not count is charged to the cap at its bound.
+        amount = self._budget.bound(rates, call.body) if price is None else price
+        self._budget.charge(0.0 if charged and price else amount)
+        reading = read(reply)
+        self._budget.learn(entry := entry_of(call, reply, reading, paid, price, amount))
+        if reading.status not in (Status.UNREADABLE, Status.TRUNCATED):
+            self.recorded.set_aside_reasks(call)
+        self._journal.append(entry)
+        if reply.finish_reason == REJECTED:
+            if not self.rejected.total():  # The server's words may differ each time.
+                self._warn_once(rejection_warning(call, reply))
+            self.rejected[call.id.game] += 1
+        if batches := self._services[call.model].batches:
+            batches.recorded(call, self._journal.sync)
+        capped = self._budget.cap is not None
+        for doubt in reply_warnings(call, reply, self._journal.tally, capped=capped):
+            self._warn_once(doubt)
+        return reply.text, reading
 
     @asynccontextmanager
     async def _first_alone(self, call: Call) -> AsyncIterator[None]:
@@ -218,31 +192,3 @@ def _scored(call: Call, reply: Reply, read: Reader) -> Reply:
     if (choice := read(reply).choice) is None:
         return reply
     return replace(reply, probabilities=label_probabilities(reply.steps, choice, call.options))
-
-
-def _fields(reply: Reply) -> dict[str, Any]:
-    return {name: v for name in _STORED if (v := getattr(reply, name)) is not None}
-
-
-def _entry(
-    call: Call,
-    reply: Reply,
-    reading: Reading,
-    paid: bool,
-    price: float | None,
-    charged: float,
-) -> Entry:
-    return call.id._asdict() | {
-        **({"question": call.question} if call.question else {}),
-        "choice": reading.choice,
-        "status": reading.status.value,
-        "reasoned": reading.reasoned,
-        "conflict": reading.conflict,
-        "cached": not paid,
-        "cost": price,
-        "charged": charged,
-        "time": round(time.time(), 3),
-        "reply": _fields(reply),
-        "carried": call.carried,
-        "request": _stored_request(call),
-    }

@@ -10,6 +10,8 @@ Probabilities = dict[str, float | None]
 """By label, with None where it is unknown."""
 REASONING_LIMIT = "reasoning_limit"
 """The `finish_reason` of a local model that was made to answer before it had finished."""
+REJECTED = "rejected"
+"""The `finish_reason` of a prompt that the server always turns down, while it answers others."""
 
 
 def digest(value: object) -> str:
@@ -68,9 +70,16 @@ class Reply:
     """Reasoning tokens included."""
     reasoning_tokens: int | None = None
     cached_prompt_tokens: int | None = None
+    cache_write_tokens: int | None = None
     probabilities: Probabilities | None = None
     steps: tuple[Step, ...] | None = None
     """A server's `logprobs` around its answer. They become `probabilities`, and are not stored."""
+
+    def stored(self) -> dict[str, Any]:
+        return {name: v for name in _STORED if (v := getattr(self, name)) is not None}
+
+
+_STORED = tuple(name for name in Reply.__slots__ if name != "steps")
 
 
 class Backend(Protocol):

@@ -17,6 +17,8 @@ class Rates:
     input: float
     cached_input: float
     output: float
+    cache_write: float | None = None
+    """For prompt tokens that the provider stores for reuse. None if they cost as other input."""
 
     def of(self, prompt_tokens: float, completion_tokens: float, cached: float = 0) -> float:
         fresh = (prompt_tokens - cached) * self.input
@@ -26,13 +28,19 @@ class Rates:
         if reply.prompt_tokens is None or reply.completion_tokens is None:
             return None
         cached = min(reply.cached_prompt_tokens or 0, reply.prompt_tokens)
-        return self.of(reply.prompt_tokens, reply.completion_tokens, cached)
+        written = min(reply.cache_write_tokens or 0, reply.prompt_tokens - cached)
+        usual = self.of(reply.prompt_tokens, reply.completion_tokens, cached)
+        return usual + self._surcharge(written)
 
-    def at_most(self, body: dict[str, Any]) -> float:
-        return self.of(most_prompt_tokens(body), reply_limit(body) or ASSUMED_REPLY_LIMIT)
+    def dearest(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return self.of(prompt_tokens, completion_tokens) + max(0.0, self._surcharge(prompt_tokens))
 
     def in_batches(self) -> "Rates":
-        return Rates(self.input / 2, self.cached_input / 2, self.output / 2)
+        write = self.cache_write and self.cache_write / 2
+        return Rates(self.input / 2, self.cached_input / 2, self.output / 2, write)
+
+    def _surcharge(self, written: int) -> float:
+        return 0.0 if self.cache_write is None else written * (self.cache_write - self.input) / 1e6
 
 
 FREE = Rates(0.0, 0.0, 0.0)
@@ -46,11 +54,13 @@ def list_rates(model: str, url: str) -> Rates | None:
         Usage(input_tokens=1000),
         Usage(input_tokens=1000, cache_read_tokens=1000),
         Usage(output_tokens=1000),
+        Usage(input_tokens=1000, cache_write_tokens=1000),
     )
     for provider_url in (url, None):
         with suppress(LookupError):
             prices = [calc_price(usage, model, provider_api_url=provider_url) for usage in usages]
-            return Rates(*(float(price.total_price) * 1000 for price in prices))
+            fresh, cached, output, write = (float(price.total_price) * 1000 for price in prices)
+            return Rates(fresh, cached, output, None if write == fresh else write)
     return None
 
 

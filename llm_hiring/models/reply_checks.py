@@ -4,10 +4,18 @@ from collections.abc import Iterator
 
 from llm_hiring.models import cost
 from llm_hiring.models.answers import was_cut_off
-from llm_hiring.models.calls import REASONING_LIMIT, Call, Reply
-from llm_hiring.store.journal import Tally
+from llm_hiring.models.calls import REASONING_LIMIT, REJECTED, Call, Reply
+from llm_hiring.store.tally import Tally
 
 _LONG_PROMPT_TOKENS = 1000
+
+
+def rejection_warning(call: Call, reply: Reply) -> str:
+    return (
+        f"The server kept turning down some prompts to {call.model} while it answered others. "
+        "Those decisions are missing, with the status refusal. The first is "
+        f"{call.id} ({reply.refusal})."
+    )
 
 
 def reply_warnings(call: Call, reply: Reply, tally: Tally, *, capped: bool) -> Iterator[str]:
@@ -23,7 +31,7 @@ def reply_warnings(call: Call, reply: Reply, tally: Tally, *, capped: bool) -> I
             f"{model} reached the limit on its reasoning in some replies, and was made to answer "
             "there. Raise --max-tokens to let it finish."
         )
-    if reply.forced:
+    if reply.forced or reply.finish_reason == REJECTED:
         return
     if reply.probabilities and set(reply.probabilities.values()) == {None}:
         yield (

@@ -8,6 +8,8 @@ import numpy as np
 from llm_hiring.files.terminal import quoted
 from llm_hiring.results import design
 from llm_hiring.results.design import RunCondition
+from llm_hiring.store.folder import JOURNAL
+from llm_hiring.store.journal import mismatch
 from llm_hiring.store.run import Run
 
 _NAMED = 4
@@ -47,6 +49,8 @@ def _about_the_run(run: Run) -> Iterator[str]:
             f"PARTIAL RUN: these results cover {played:,} of {planned:,} games{cut}. "
             f"Finish it with `{finishing_command(run)}`.{cause}"
         )
+    elif doubt := mismatch(run.path / JOURNAL, manifest["calls"]["replies"]):
+        yield doubt
     for condition in design.all_conditions(run):
         for model in condition.local_models:
             yield (

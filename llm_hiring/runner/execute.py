@@ -11,7 +11,7 @@ from llm_hiring.errors import Halt, InputError, RunStopped
 from llm_hiring.models.local import LocalModel
 from llm_hiring.models.stop import Stop
 from llm_hiring.plugins.loading import blame
-from llm_hiring.runner import services
+from llm_hiring.runner import lost_replies, services
 from llm_hiring.runner.caller_setup import live_caller
 from llm_hiring.runner.chunks import Chunk, chunks_of, packed_tables
 from llm_hiring.runner.executors import Pool, pool_for
@@ -50,6 +50,8 @@ def _begin(prepared: PreparedRun) -> Journal:
         if prepared.new:
             sources = {name: t.sources for name, t in prepared.seating.templates.items()}
             manifest.prompts = folder.write_prompts(prepared.path, sources)
+        else:
+            lost_replies.take_stock(prepared, journal)
         manifest.status, manifest.stop_cause, manifest.calls = "running", None, journal.tally
         manifest.write(prepared.path)
     except OSError as error:
@@ -202,6 +204,7 @@ class _Execution:
 
     def _finish(self) -> None:
         prepared = self.prepared
+        lost_replies.settle(prepared, self.journal)
         tables = (
             parts.read_part(parts.part_path(prepared.path, chunk.name)) for chunk in self.chunks
         )

@@ -12,7 +12,7 @@ from llm_hiring.errors import Halt
 from llm_hiring.game.agent import Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
-from llm_hiring.models.caller import Caller
+from llm_hiring.models.caller import LiveCaller
 from llm_hiring.models.stop import Stop
 from llm_hiring.runner.chunks import Chunk
 from llm_hiring.runner.seating import Seating
@@ -21,12 +21,13 @@ ENOUGH_REPLIES = 30
 """No fewer replies than this are judged to be mostly unreadable."""
 
 
-def _replies(players: Sequence[Player]) -> Counter[str]:
+def _replies(players: Sequence[Player], rejected: int) -> Counter[str]:
     agents = [player for player in players if isinstance(player, LLMAgent)]
     return Counter(
         all=sum([agent.replies for agent in agents]),
         unreadable=sum([agent.unreadable for agent in agents]),
         truncated=sum([agent.truncated for agent in agents]),
+        rejected=rejected,
     )
 
 
@@ -45,6 +46,14 @@ def _not_worth_it(replies: Counter[str], game: str) -> Halt:
     return Halt(
         f"{replies['unreadable']:,} of the {replies['all']:,} replies in one condition were "
         f"unreadable. {fix}, or resume with --allow-unreadable to spend on regardless."
+    )
+
+
+def _mostly_rejected(replies: Counter[str], game: str) -> Halt:
+    return Halt(
+        f"The server turned down {replies['rejected']:,} of the {replies['all']:,} prompts in one "
+        f"condition. Read its reasons with `llmhire show RUN --game {game}` and start a new run "
+        "with other prompts or another model, or resume with --allow-unreadable to go on."
     )
 
 
@@ -67,7 +76,7 @@ async def together(stop: Stop, waits: Sequence[Awaitable[None]]) -> None:
 @dataclass(frozen=True)
 class LivePlay:
     seating: Seating
-    caller: Caller
+    caller: LiveCaller
     stop: Stop
     allow_unreadable: bool
     advance: Callable[[int], None]
@@ -86,8 +95,10 @@ class LivePlay:
             async for round_ in rounds:
                 self.advance(game.seats if round_ else 0)
                 pooled.subtract(own)
-                pooled.update(own := _replies(players))
+                pooled.update(own := _replies(players, self.caller.rejected[game.id]))
                 if round_ < game.rounds and not self.allow_unreadable:
+                    if pooled["rejected"] >= max(ENOUGH_REPLIES, pooled["all"] / 2):
+                        raise _mostly_rejected(pooled, game.id)
                     if not self.seating.study.shared.diagnostics:
                         # The margin, two standard deviations, keeps a run of bad luck from it.
                         if _mostly_unreadable(pooled, margin=math.sqrt(pooled["all"])):

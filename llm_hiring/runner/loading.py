@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from llm_hiring.errors import Halt, InputError, PluginMissing
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
-from llm_hiring.models.caller import LackingReply, RecordedCaller
+from llm_hiring.models.recorded import LackingReply, RecordedCaller
 from llm_hiring.runner.blocking import wait_for
 from llm_hiring.runner.chunks import Chunk, chunks_of, play_simulated
 from llm_hiring.runner.prepare import stored_seating
@@ -35,6 +35,7 @@ def load(path: str | Path) -> Run:
         return _finished_parts(path, manifest, missing)
     chunks = list(chunks_of(seating.study))
     with closing(Journal(path / JOURNAL)) as journal:
+        manifest.warnings += filter(None, [journal.shortfall(manifest.calls)])
         manifest.calls = journal.tally
         try:
             rebuilt = wait_for(_rebuild(seating, chunks, RecordedCaller(journal)))

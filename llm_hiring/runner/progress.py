@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from llm_hiring.store.journal import Tally
+from llm_hiring.store.tally import Tally
 
 _QUIET_SECONDS = 1.5
 _LINE_SECONDS = 10.0

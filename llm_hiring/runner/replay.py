@@ -17,7 +17,7 @@ from llm_hiring.errors import Halt, InputError
 from llm_hiring.game.agent import Decision, Observation, Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import NO_CHOICE, STATUSES, Record
-from llm_hiring.models.caller import RecordedCaller
+from llm_hiring.models.recorded import RecordedCaller
 from llm_hiring.plugins.traits import is_llm
 from llm_hiring.runner import plugin_records
 from llm_hiring.runner.chunks import Chunk, chunks_of
@@ -75,8 +75,8 @@ async def _write(
     )
     kept = any(chunk.keep_decisions for chunk in chunks)
     parts.join(path, tables, seating.study.factors, seating.study.measures, decisions=kept)
-    if journal.path.exists():
-        shutil.copyfile(journal.path, path / folder.JOURNAL)
+    for file in filter(Path.exists, (journal.path, journal.unused.path)):
+        shutil.copyfile(file, path / file.name)
     sources = {name: prompts.text for name, prompts in manifest.prompts.items()}
     manifest.prompts = folder.write_prompts(path, sources)
     manifest.warnings += [w for w in plugin_records.changes(manifest) if w not in manifest.warnings]
@@ -88,7 +88,7 @@ async def _write(
         log.warning("%s", warning)
         manifest.warnings.append(warning)
     manifest.replay_of, manifest.id = manifest.id, uuid.uuid4().hex
-    manifest.versions, manifest.calls = versions(), journal.tally
+    manifest.versions = versions()
     manifest.write(path)
 
 

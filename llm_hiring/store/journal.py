@@ -2,21 +2,26 @@
 
 import json
 import logging
+import math
 import os
 import random
 import time
 from array import array
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from operator import itemgetter
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pydantic import BaseModel
 from pydantic_core import from_json
 
-from llm_hiring.errors import Halt, InputError
+from llm_hiring.errors import Halt
+from llm_hiring.files.atomic import replacing
+from llm_hiring.store.lines import records
+from llm_hiring.store.tally import Tally
+from llm_hiring.store.unused import Unused, call_of, id_of
 
 Entry = dict[str, Any]
 _FIELDS: dict[str, Any] = {
@@ -24,80 +29,56 @@ _FIELDS: dict[str, Any] = {
     **{"choice": str | None, "cost": float | int | None, "charged": float | int, "cached": bool},
     **{"reasoned": bool, "conflict": bool, "reply": dict, "request": dict},
 }
-_REQUIRED = itemgetter(*_FIELDS)
 _SYNC_SECONDS = 2.0
 _RESERVE_BYTES = 4_000_000
 """Disk space that is set aside, so that the replies in flight still fit when the disk fills up."""
 log = logging.getLogger(__name__)
 
 
-class Tally(BaseModel):
-    """Totals over a journal, so they span every attempt at the run."""
+@dataclass(slots=True)
+class Loss:
+    """What a run had recorded and its journal no longer holds."""
 
-    replies: int = 0
-    cached: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    without_usage: int = 0
-    cost: float = 0.0
-    """US dollars for the calls whose cost is known. Cached replies cost nothing."""
-    without_cost: int = 0
-    charged: float = 0.0
-    """What counts against the cap."""
-    models: dict[str, dict[str, int]] = {}
-    """For each model asked for, the replies by the name that the server reported."""
-    fingerprints: dict[str, dict[str, int]] = {}
-
-    def add(self, entry: Entry) -> None:
-        totals, reply = self.__dict__, entry["reply"]  # Pydantic's own setter is slow.
-        totals["replies"] += 1
-        totals["cached"] += entry["cached"]
-        totals["cost"] += entry["cost"] or 0.0
-        totals["charged"] += entry["charged"]
-        totals["without_cost"] += entry["cost"] is None
-        if not entry["cached"]:
-            totals["without_usage"] += not {"prompt_tokens", "completion_tokens"} <= reply.keys()
-            totals["prompt_tokens"] += reply.get("prompt_tokens", 0)
-            totals["completion_tokens"] += reply.get("completion_tokens", 0)
-        for seen, name in ((self.models, "model"), (self.fingerprints, "fingerprint")):
-            if name in reply:
-                counts = seen.setdefault(entry["request"]["model"], {})
-                counts[reply[name]] = counts.get(reply[name], 0) + 1
+    replies: int
+    charged: float
+    warning: str
 
 
 def scan(path: Path) -> Iterator[tuple[int, int, Entry]]:
-    """Each entry, with where its line starts and ends. A torn last line is left out."""
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        end = 0
-        for number, line in enumerate(file, 1):
-            start, end = end, end + len(line)
-            entry = _parse(line)
-            if entry is not None:
-                yield start, end, entry
-            elif not _is_torn(line, file):
-                raise InputError(
-                    f"{path}, line {number} is damaged. Restore the file, or delete the line and "
-                    "resume to ask that call again."
-                )
+    """Each call's entry, once, with where its line starts and ends."""
+    unused = Unused(path.parent)
+    for _ in unused.read():
+        pass
+    return ((start, end, entry) for start, end, entry, used in _lines(path, unused) if used)
 
 
-def _is_torn(line: bytes, rest: BinaryIO) -> bool:
-    """Whether a line that holds no entry can be passed over. A resumption cuts a torn one off."""
-    if b"\r{" in line:
-        return False  # Many entries, whose line ends were changed.
-    # Without its end the line may still be being written, and what follows is its own rest.
-    return not line.strip() or not line.endswith(b"\n") or not rest.read(4096).strip()
-
-
-def _parse(line: bytes) -> Entry | None:
-    try:
-        entry = from_json(line, allow_inf_nan=False)
-        whole = all(map(isinstance, _REQUIRED(entry), _FIELDS.values()))
-        return entry if whole and entry["request"]["model"] else None
-    except (ValueError, KeyError, TypeError):
+def mismatch(path: Path, replies: int) -> str | None:
+    """A warning, if a finished run's journal does not have one line for each of its replies."""
+    lines: list[int] = []
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        lines = [hash(text) for line in file if (text := line.strip()).endswith(b"}")]
+    if (different := len(set(lines))) == len(lines) == replies:
         return None
+    doubled = f", {len(lines) - different:,} of them doubled" if different < len(lines) else ""
+    effect = (
+        "What is counted from the replies lacks the lost ones, and the run cannot be replayed"
+        if different < replies
+        else "Only the first line for each call is read"
+    )
+    return (
+        f"{path.name} has {len(lines):,} lines{doubled}, but the run recorded {replies:,} replies. "
+        f"{effect}. The decisions and the cost are those that the run recorded."
+    )
+
+
+def _lines(path: Path, unused: Unused) -> Iterator[tuple[int, int, Entry, bool]]:
+    """With whether each is in use: it was not set aside, and is the first line for its call."""
+    seen: dict[str, set[int]] = defaultdict(set)
+    for start, end, entry in records(path, _FIELDS):
+        position = _position(entry["round"], entry["seat"], entry["attempt"])
+        if used := not (position in seen[entry["game"]] or unused.has_line(entry)):
+            seen[entry["game"]].add(position)
+        yield start, end, entry, used
 
 
 def _position(round_: int, seat: int, attempt: int) -> int:
@@ -110,10 +91,32 @@ class Journal:
     def __init__(self, path: Path, *, writable: bool = False) -> None:
         self.path = path
         self.tally = Tally()
+        self.loss: Loss | None = None
+        self.unused = Unused(path.parent)
+        for entry in self.unused.read():
+            self.tally.add_unused(entry)
         self._positions: dict[str, array[int]] = {}
         self._offsets: dict[str, array[int]] = {}
+        self._first_appended: dict[str, int] = {}
+        self._surplus: set[int] = set()
+        """Where the lines start that are not in use. A writer removes them when it closes."""
         self._size = 0
-        for start, self._size, entry in scan(path):
+        self._index()
+        self._reader = path.open("rb") if self._size else None
+        self._writer = self._open_for_append() if writable else None
+        self._unwritten: list[bytes] = []
+        self._reserve, self._reserved = path.with_name(".reserve"), False
+        self._synced_at = time.monotonic()
+        for entry in map(self._entry_at, self._surplus if writable else ()):
+            if entry != self.find(*call_of(entry)):
+                self.add_unused(entry | {"id": id_of(entry), "reason": "a second reply to a call"})
+
+    def _index(self) -> None:
+        for start, end, entry, used in _lines(self.path, self.unused):
+            self._size = end
+            if not used:
+                self._surplus.add(start)
+                continue
             self.tally.add(entry)
             position = _position(entry["round"], entry["seat"], entry["attempt"])
             self._positions.setdefault(entry["game"], array("q")).append(position)
@@ -122,26 +125,75 @@ class Journal:
             pairs = sorted(zip(positions, self._offsets[game], strict=True))
             self._positions[game] = array("q", [position for position, _ in pairs])
             self._offsets[game] = array("q", [offset for _, offset in pairs])
-        self._reader = path.open("rb") if self._size else None
-        self._writer = self._open_for_append() if writable else None
-        self._unwritten: list[bytes] = []
-        self._reserve, self._reserved = path.with_name(".reserve"), False
-        self._synced_at = time.monotonic()
 
     def find(self, game: str, round_: int, seat: int, attempt: int) -> Entry | None:
         """An entry that was there when the journal was opened."""
+        index = self._index_of(game, _position(round_, seat, attempt))
+        return None if index is None else self._entry_at(self._offsets[game][index])
+
+    def shortfall(self, recorded: Tally) -> str | None:
+        """Notes the `loss`, and gives its warning, if the manifest counted more than is here."""
+        now, then = self.tally, recorded.replies + recorded.unused
+        if (lost := then - now.replies - now.unused) <= 0:
+            return None
+        warning = (
+            f"{self.path.name} has lost {lost:,} of the {then:,} replies that the run had "
+            f"recorded, which cost ${max(0.0, recorded.cost - now.cost):.4f}. The run's cost "
+            "leaves out any of them that resuming does not find in the cache."
+        )
+        self.loss = Loss(lost, max(0.0, recorded.charged - now.charged), warning)
+        return warning
+
+    def goes_past(self, game: str, round_: int) -> bool:
         positions = self._positions.get(game)
-        if positions is None or self._reader is None:
-            return None
-        index = bisect_left(positions, wanted := _position(round_, seat, attempt))
-        if index == len(positions) or positions[index] != wanted:
-            return None
-        self._reader.seek(self._offsets[game][index])
-        entry: Entry = from_json(self._reader.readline())
-        return entry
+        return bool(positions and positions[-1] >= _position(round_ + 1, 0, 0))
+
+    def first_attempts(self, game: str) -> int:
+        return sum([not position & 0xFF for position in self._positions.get(game, ())])
+
+    def from_call_on(self, game: str, round_: int, seat: int, attempt: int) -> Iterator[Entry]:
+        """This seat's entries from a call on, in the order of play."""
+        positions = self._positions.get(game, array("q"))
+        first = bisect_left(positions, _position(round_, seat, attempt))
+        offsets = self._offsets.get(game, array("q"))[first:]
+        for position, offset in zip(positions[first:], offsets, strict=True):
+            if position >> 8 & 0xFFFF == seat:
+                yield self._entry_at(offset)
+
+    def outdates(self, call: tuple[str, int, int, int], entry: Entry) -> bool:
+        """Whether a reply that leads up to `call` was asked again after `entry` arrived."""
+        game, round_, seat, attempt = call
+        positions, offsets = self._positions[game], self._offsets[game]
+        own = offsets[bisect_left(positions, _position(*call_of(entry)[1:]))]
+        appended = self._first_appended.get(game, math.inf)
+        spans = (
+            (0, _position(round_, 0, 0)),
+            (_position(round_, seat, 0), _position(round_, seat, attempt)),
+        )
+        if appended < spans[0][1] or (attempt and appended < spans[1][1]):
+            return True
+        earlier = (offsets[bisect_left(positions, a) : bisect_left(positions, b)] for a, b in spans)
+        return any(max(some, default=-1) > own for some in earlier)
+
+    def set_aside(self, entry: Entry, reason: str) -> None:
+        """Moves an entry to the unused ones, where it is kept and still counts as spent."""
+        game, *call = call_of(entry)
+        self.unused.append(entry | {"id": id_of(entry), "reason": reason})
+        self.tally.disuse(entry)
+        index = bisect_left(self._positions[game], _position(*call))
+        self._positions[game].pop(index)
+        self._surplus.add(self._offsets[game].pop(index))
+
+    def add_unused(self, entry: Entry) -> bool:
+        """False if it was there already."""
+        if new := self.unused.append(entry):
+            self.tally.add_unused(entry)
+        return new
 
     def append(self, entry: Entry) -> None:
         self.tally.add(entry)
+        game, position = entry["game"], _position(entry["round"], entry["seat"], entry["attempt"])
+        self._first_appended[game] = min(position, self._first_appended.get(game, position))
         line = json.dumps(entry, ensure_ascii=False, separators=(",", ":")) + "\n"
         self._unwritten.append(line.encode(errors="replace"))
         if not self._reserved:
@@ -167,6 +219,33 @@ class Journal:
             for file in (self._reader, self._writer):
                 if file is not None:
                     file.close()
+        if self._writer is not None and self._surplus:
+            with suppress(OSError):  # Readers pass over those lines anyway.
+                self._remove_surplus()
+
+    def _index_of(self, game: str, position: int) -> int | None:
+        positions = self._positions.get(game, ())
+        index = bisect_left(positions, position)
+        return index if index < len(positions) and positions[index] == position else None
+
+    def _entry_at(self, offset: int) -> Entry:
+        assert self._reader is not None
+        self._reader.seek(offset)
+        entry: Entry = from_json(self._reader.readline())
+        return entry
+
+    def _remove_surplus(self) -> None:
+        with (
+            replacing(self.path) as scratch,
+            self.path.open("rb") as old,
+            scratch.open("wb") as new,
+        ):
+            start = 0
+            for line in old:
+                if start not in self._surplus:
+                    new.write(line)
+                start += len(line)
+        self._surplus.clear()
 
     def _open_for_append(self) -> BinaryIO:
         file = self.path.open("ab", buffering=0)

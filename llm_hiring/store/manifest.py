@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from llm_hiring.errors import InputError
 from llm_hiring.files.atomic import write_text
 from llm_hiring.files.text import read_text
-from llm_hiring.store.journal import Tally
+from llm_hiring.store.tally import Tally
 from llm_hiring.study.validation import validated
 from llm_hiring.version import __version__
 

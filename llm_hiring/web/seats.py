@@ -11,8 +11,8 @@ from llm_hiring.agents.llm.agent import LLMAgent
 from llm_hiring.errors import Halt
 from llm_hiring.game.agent import Decision, Observation, Respondent, Response, Status
 from llm_hiring.models.answers import Reader
-from llm_hiring.models.caller import LackingReply
 from llm_hiring.models.calls import Call
+from llm_hiring.models.recorded import LackingReply
 from llm_hiring.web.forms import Answer, Form
 from llm_hiring.web.people import Participant
 from llm_hiring.web.table_state import Abandoned, TableState

@@ -176,7 +176,8 @@ def test_the_audit_counts_each_way_that_a_reply_can_go(play, server):
     assert "12 of 32 decisions are missing" in warnings
     assert "lowers those reward totals" in warnings
     assert "With one replicate there is no interval" in warnings
-    assert summarise(play(server, model="unpriced", **settings))["audit"]["calls"]["cached"] == 40
+    again = summarise(play(server, model="unpriced", **settings))["audit"]["calls"]
+    assert (again["replies"], again["cached"]) == (40, 36)  # The filtered ones are asked again.
 
 
 def test_baselines_stand_beside_each_model_and_do_not_change_its_correction(play, server):

@@ -30,7 +30,7 @@ import llm_hiring
 from llm_hiring.cli import launch
 from llm_hiring.cli.app import app
 from llm_hiring.runner.progress import Progress
-from llm_hiring.store.journal import Tally
+from llm_hiring.store.tally import Tally
 
 A_DOLLAR_A_CALL = {"price": "0,10000", "max_tokens": 100, "yes": True}
 """If the reply is 100 tokens long."""

@@ -30,6 +30,8 @@ class BatchServer(ModelServer):
         self.holding = False
         self.result = answered
         """From a request to its line of the results, or None for no line."""
+        self.rewrite = lambda lines: lines
+        """Changes the lines of a file of results."""
         self.ending = lambda requests: {"status": "completed"}
         self.intercept = lambda request, response: response
         """Sees each response of these APIs after its request has taken effect."""
@@ -105,4 +107,6 @@ class BatchServer(ModelServer):
                 good = (result["response"] or {}).get("status_code") == 200
                 line = json.dumps({"custom_id": request["custom_id"], **result}) + "\n"
                 lines["output_file_id" if good else "error_file_id"].insert(0, line)
-        batch |= {name: self._store("".join(some).encode()) for name, some in lines.items() if some}
+        for name, some in lines.items():
+            if some:
+                batch[name] = self._store("".join(self.rewrite(some)).encode())

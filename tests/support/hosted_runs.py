@@ -23,7 +23,8 @@ CALLS = 6
 CANARY = "sk-canary/7Hq2xVb9Lm4Zt8Rw"
 WIRE = {
     case["name"]: case
-    for case in json.loads((Path(__file__).parents[1] / "cases" / "wire.json").read_text())
+    for file in ("wire.json", "wire-more.json")
+    for case in json.loads((Path(__file__).parents[1] / "cases" / file).read_text())
 }
 
 
@@ -50,6 +51,14 @@ def resume(*more, out="run"):
 
 def journal(out="run"):
     return [json.loads(line) for line in Path(out, "calls.jsonl").read_bytes().splitlines()]
+
+
+def unused(out="run"):
+    return [json.loads(line) for line in Path(out, "unused.jsonl").read_bytes().splitlines()]
+
+
+def missing(out="run"):
+    return list(decisions(out).query("choice.isna()")["status"])
 
 
 def manifest(out="run"):
@@ -93,6 +102,20 @@ def from_call(number):
 def billed(body, prompt_tokens=100, completion_tokens=50, **details):
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens, **details}
     return completion(body, from_the_table(body)) | {"usage": usage}
+
+
+class Metered:
+    """A model that keeps its own bill, at gpt-4o's prices, of every response that has usage."""
+
+    def __init__(self, respond=from_the_table):
+        self.respond, self.bill = respond, 0.0
+
+    def __call__(self, body):
+        answer = self.respond(body)
+        answer = completion(body, answer) if isinstance(answer, str) else answer
+        if isinstance(answer, dict) and (usage := answer.get("usage")):
+            self.bill += (2.5 * usage["prompt_tokens"] + 10 * usage["completion_tokens"]) / 1e6
+        return answer
 
 
 class Dropped(web.StreamResponse):

@@ -112,6 +112,8 @@ def _calls(calls: Row | None) -> str:
         )
     else:
         text += " Cost: unknown."
+    if calls["unused"]:
+        text += f" That includes {count(calls['unused'], 'response')} that no decision rests on."
     if calls["replay_of"]:
         text += " This is a replay: those are the original run's calls, and none was made anew."
     elif calls["cached"]:

@@ -15,8 +15,9 @@ from llm_hiring.plugins.traits import is_llm
 from llm_hiring.results import design
 from llm_hiring.results.decisions import RecordedGame, recorded_games
 from llm_hiring.results.design import RunCondition
-from llm_hiring.store.journal import Entry, Tally
+from llm_hiring.store.journal import Entry
 from llm_hiring.store.run import Run
+from llm_hiring.store.tally import Tally
 
 READ = (Status.TAGGED, Status.BARE, Status.FORCED, Status.OK)
 MISSING = (
@@ -99,9 +100,8 @@ def summarise(run: Run) -> dict[str, Any] | None:
     }
     if not counts:
         return None
-    tally = Tally()
+    tally = Tally(**run.manifest["calls"])  # It stands even if the journal has lost lines since.
     for condition, entry in replies(run):
-        tally.add(entry)
         # What is asked after a game, such as a rating, is a call but not a decision.
         if condition in counts and "question" not in entry:
             counts[condition].add_reply(entry)
@@ -135,6 +135,7 @@ def _calls(tally: Tally, replay_of: str | None) -> dict[str, Any]:
     return {
         "replies": tally.replies,
         "cached": tally.cached,
+        "unused": tally.unused,
         "replay_of": replay_of,
         "prompt_tokens": None if tally.without_usage else tally.prompt_tokens,
         "completion_tokens": None if tally.without_usage else tally.completion_tokens,

@@ -3,23 +3,28 @@
 import asyncio
 import json
 import logging
+import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from llm_hiring.errors import Halt
 from llm_hiring.models.calls import Call, Reply, digest
 from llm_hiring.models.cost import Rates
-from llm_hiring.models.openai.batch_api import ENDPOINT, Batch, BatchApi, Result
-from llm_hiring.models.openai.faults import Kind, Transient, interpret
+from llm_hiring.models.openai.batch_api import ENDPOINT, Batch, BatchApi
+from llm_hiring.models.openai.batch_results import CONTROL_MARK, Outcome, ResultReader
+from llm_hiring.models.openai.client import RATE_LIMIT_PATIENCE
+from llm_hiring.models.openai.controls import control_for, rejection
+from llm_hiring.models.openai.faults import Kind, Refused, Transient
 from llm_hiring.models.routes import Route
 from llm_hiring.models.stop import Stop
 
 MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
 _TRIES = 5
+_MOST_TRIES = 20
+_STRIKES_IF_REFUSED, _STRIKES = 2, 6
+"""Batches in a row in which a call must fail beside a control that passes."""
 _QUIET_TURNS = 1000
 """Turns of the event loop without a new call, after which every game must be waiting. Unlike a
 pause in seconds, this does not depend on how busy the machine is."""
@@ -33,9 +38,10 @@ def _custom_id(call: Call) -> str:
 @dataclass(slots=True)
 class _Item:
     id: str
+    call: Call
     line: bytes
-    reply: "asyncio.Future[Reply]" = field(default_factory=asyncio.Future)
-    failures: int = 0
+    at_most: float
+    outcome: "asyncio.Future[Outcome]" = field(default_factory=asyncio.Future)
 
 
 class Batches:
@@ -45,21 +51,27 @@ class Batches:
         self.endpoint, self.rates = route.url, rates
         self.collected: dict[str, Reply] = {}
         """Replies that an earlier attempt at the run paid for, until their calls come up again."""
-        self._api, self._route, self._stop = api, route, stop
+        self._api, self._route, self._stop, self._budget = api, route, stop, api.budget
+        self._reader = ResultReader(route, rates, api.budget)
         self._waiting: deque[_Item] = deque()
         self._unrecorded: set[str] = set()
         self._worker: asyncio.Task[None] | None = None
-        self._arrivals = 0
+        self._controls: set[asyncio.Task[Outcome]] = set()
+        self._arrivals = self._turned_away = 0
         self._most = MOST_REQUESTS
+        self._full_since: float | None = None
+        """Since when not even a single call has found room."""
+        self._answered = False
 
     async def reattach(self) -> None:
         """Collects the batch that was out when the run stopped. What failed in it is asked anew."""
         if (batch := await self._api.left_behind()) is not None:
             log.info("Collecting batch %s, which was sent before the run stopped.", batch.id)
             batch = await self._api.ended(batch)
-            for id_, result in (await self._api.results(batch)).items():
-                with suppress(Transient, Halt):
-                    self.collected[id_ or ""] = self._reply(result, batch)
+            for id_, results in (await self._api.results(batch)).by_id.items():
+                outcome = self._reader.outcome_of(id_, results, batch, self._route.model)
+                if isinstance(outcome, Reply) and not id_.startswith(CONTROL_MARK):
+                    self.collected[id_] = outcome
         self._expect(set(self.collected))
 
     def claim(self, call: Call) -> Reply | None:
@@ -74,18 +86,62 @@ class Batches:
                 self._api.forget()
 
     async def complete(self, call: Call) -> Reply:
-        id_ = _custom_id(call)
+        """A call that keeps failing travels with a control, to show whether its prompt is why."""
+        outcome, tries, in_vain, strikes = await self._try(call), 1, 1, 0
+        while not isinstance(outcome, Reply):
+            refused = isinstance(outcome, Refused)
+            if isinstance(outcome, Refused) and outcome.names_a_setting and not self._answered:
+                raise outcome.halt
+            if isinstance(outcome, Halt) and not refused:
+                raise outcome
+            if strikes >= (_STRIKES_IF_REFUSED if refused else _STRIKES):
+                return rejection(outcome.said if isinstance(outcome, Refused) else str(outcome))
+            if in_vain >= _TRIES or tries >= _MOST_TRIES:
+                raise Halt(f"A call failed in {tries} batches in a row ({outcome}).")
+            tries += 1
+            if not (refused or (tries > 2 and _is_the_servers_answer(outcome))):
+                outcome, in_vain, strikes = await self._try(call), in_vain + 1, 0
+                continue
+            outcome, control = await self._try_with_control(call, control_first=tries % 2 == 1)
+            if isinstance(control, Halt):
+                raise outcome.halt if isinstance(outcome, Refused) else control
+            if isinstance(control, Reply) and _is_the_servers_answer(outcome):
+                in_vain, strikes = 0, strikes + 1
+            else:
+                in_vain, strikes = in_vain + 1, 0
+        return outcome
+
+    async def _try_with_control(
+        self, call: Call, *, control_first: bool
+    ) -> tuple[Outcome, Outcome | None]:
+        """Their order changes, since a limit may set in partway through a batch."""
+        control = asyncio.create_task(self._try(control_for(call), CONTROL_MARK))
+        self._controls.add(control)
+        control.add_done_callback(self._controls.discard)
+        if control_first:
+            await asyncio.sleep(0)
+        outcome = await self._try(call)
+        return outcome, None if isinstance(outcome, Reply) else await control
+
+    async def _try(self, call: Call, mark: str = "") -> Outcome:
+        id_ = mark + _custom_id(call)
         request = {"custom_id": id_, "method": "POST", "url": ENDPOINT, "body": call.body}
-        self._waiting.append(item := _Item(id_, json.dumps(request).encode() + b"\n"))
-        self._arrivals += 1
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
-        return await item.reply
+        line = json.dumps(request).encode() + b"\n"
+        try:
+            async with self._budget.hold(self.rates, call.body, collectable=True) as at_most:
+                self._waiting.append(item := _Item(id_, call, line, at_most))
+                self._arrivals += 1
+                if self._worker is None or self._worker.done():
+                    self._worker = asyncio.create_task(self._work())
+                return await item.outcome
+        except Halt as halt:
+            return halt
 
     async def aclose(self) -> None:
-        if self._worker is not None:
-            self._worker.cancel()
-            await asyncio.gather(self._worker, return_exceptions=True)
+        tasks = [task for task in (self._worker, *self._controls) if task is not None]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _work(self) -> None:
         items: list[_Item] = []
@@ -96,8 +152,8 @@ class Batches:
                 await self._exchange(items := self._take())
         except Exception as error:
             for item in (*items, *self._waiting):
-                if not item.reply.done():
-                    item.reply.set_exception(error)
+                if not item.outcome.done():
+                    item.outcome.set_exception(error)
             self._waiting.clear()
 
     async def _until_quiet(self) -> None:
@@ -120,52 +176,64 @@ class Batches:
         batch = await self._api.submit(b"".join([item.line for item in items]))
         log.info("Batch %s: %s calls to %s.", batch.id, f"{len(items):,}", self._route.model)
         batch = await self._api.ended(batch)
-        if (batch.error or {}).get("code") == "token_limit_exceeded" and len(items) > 1:
-            log.info("The account has no room to queue that many tokens. Halving the batch.")
-            self._most = (len(items) + 1) // 2
-            self._waiting.extendleft(reversed(items))
+        results = await self._api.results(batch)
+        turned_away = batch.status == "failed" and not results.by_id
+        if turned_away and isinstance(fault := self._reader.absent(batch), Transient):
+            await self._wait_for_room(items, fault)
             return
-        if len(items) == self._most:  # The queue may only have been full of other work.
+        if self._full_since is not None:  # The queue was full of other work.
+            self._most = MOST_REQUESTS
+        elif len(items) == self._most:
             self._most = min(MOST_REQUESTS, self._most + self._most // 10 + 1)
-        self._deliver(items, batch, await self._api.results(batch))
-
-    def _deliver(self, items: list[_Item], batch: Batch, results: dict[str | None, Result]) -> None:
-        """Every reply is handed over before a failure among them can stop the run."""
-        answered, fatal = set(), None
+        self._full_since, self._turned_away = None, 0
+        outcomes: list[Outcome] = []
         for item in items:
-            try:
-                reply = self._reply(results.get(item.id), batch)
-            except Halt as halt:
-                fatal = fatal or halt
-            except Transient as fault:
-                item.failures += 1
-                self._waiting.append(item)
-                if item.failures >= _TRIES:
-                    fatal = fatal or Halt(f"A call failed in {_TRIES} batches in a row ({fault}).")
-            else:
-                answered.add(item.id)
-                if not item.reply.done():
-                    item.reply.set_result(reply)
+            lines = results.by_id.get(item.id, [])
+            outcomes.append(self._reader.outcome_of(item.id, lines, batch, item.call))
+            if not lines and (results.torn or batch.status == "completed"):
+                self._budget.charge_unanswered(item.at_most)
+        self._deliver(items, outcomes, batch)
+
+    async def _wait_for_room(self, items: list[_Item], fault: Transient) -> None:
+        """The batch may be too large for the account's queue, or the queue may be full for now."""
+        self._api.forget()
+        patience = RATE_LIMIT_PATIENCE * self._api.patience
+        if len(items) == 1:
+            self._full_since = self._full_since or time.monotonic()
+            if time.monotonic() - self._full_since > patience:
+                raise Halt(
+                    f"{self.endpoint} has taken no batch for {patience:g} s ({fault}). Resume "
+                    "later, with a higher --patience, or with --no-batch."
+                )
+        self._turned_away += 1
+        log.info("The batch was turned away (%s). Waiting, then trying a smaller one.", fault)
+        await self._stop.sleep(min(patience / 10, 0.25 * 2 ** min(self._turned_away, 20)))
+        self._most = (len(items) + 1) // 2
+        self._waiting.extendleft(reversed(items))
+
+    def _deliver(self, items: list[_Item], outcomes: list[Outcome], batch: Batch) -> None:
+        answered = set()
+        for item, outcome in zip(items, outcomes, strict=True):
+            if isinstance(outcome, Reply):
+                self._answered = True
+                if not item.id.startswith(CONTROL_MARK):
+                    answered.add(item.id)
+            elif batch.status == "cancelled":
+                outcome = Halt(
+                    f"Batch {batch.id} was cancelled, and the replies that it had are kept. Resume "
+                    "to send the rest again, with --no-batch if you like."
+                )
+            if not item.outcome.done():
+                item.outcome.set_result(outcome)
         self._expect(answered)
-        if batch.status == "cancelled" and len(answered) < len(items):
-            raise Halt(
-                f"Batch {batch.id} was cancelled, and the replies that it had are kept. Resume to "
-                "send the rest again, with --no-batch if you like."
-            )
-        if fatal is not None:
-            raise fatal
 
     def _expect(self, ids: set[str]) -> None:
         self._unrecorded = ids
         if not ids:
             self._api.forget()
 
-    def _reply(self, result: Result | None, batch: Batch) -> Reply:
-        body: Any
-        if result is not None and result.response is not None:
-            status, body = result.response.status_code, result.response.body
-        elif error := (result.error if result else batch.error):
-            status, body = 200, {"error": error}  # Like an error in a 200, it has only its code.
-        else:
-            raise Transient(Kind.OUTAGE, f"batch {batch.id} is {batch.status} without its reply")
-        return interpret(status, {}, json.dumps(body), self._route)
+
+def _is_the_servers_answer(outcome: Outcome) -> bool:
+    """Whether the item was run and failed, so that its prompt could be the cause."""
+    failed = isinstance(outcome, Transient) and outcome.kind in (Kind.OUTAGE, Kind.MALFORMED)
+    return failed or isinstance(outcome, Refused)

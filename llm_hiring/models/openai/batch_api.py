@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Final, TypeVar
@@ -14,11 +15,12 @@ from pydantic import BaseModel, ValidationError
 from llm_hiring.errors import Halt
 from llm_hiring.files.atomic import write_text
 from llm_hiring.models.openai.client import ChatClient
-from llm_hiring.models.openai.faults import Kind, Transient, interpret
+from llm_hiring.models.openai.faults import Kind, Refused, Transient, interpret
 from llm_hiring.models.stop import Stop
 
 ENDPOINT: Final = "/v1/chat/completions"
 _ENDED = ("completed", "failed", "expired", "cancelled")
+_DOWNLOADS = 3
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 30.0
 log = logging.getLogger(__name__)
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -54,6 +56,14 @@ class Result(BaseModel):
     error: Any = None
 
 
+@dataclass(slots=True)
+class Results:
+    by_id: dict[str, list[Result]] = field(default_factory=dict)
+    """The different results of each item. Those that the server never got to are absent."""
+    torn: bool = False
+    """Some line could not be read."""
+
+
 class _File(BaseModel):
     id: str
 
@@ -73,6 +83,7 @@ class _Note(BaseModel):
 class BatchApi:
     def __init__(self, client: ChatClient, note: Path, stop: Stop) -> None:
         self._client, self._sdk, self._note, self._stop = client, client.sdk, note, stop
+        self.budget, self.patience = client.budget, client.patience
 
     async def submit(self, lines: bytes) -> Batch:
         missing = f"{self._client.endpoint} has no Batch API. Resume with --no-batch."
@@ -127,18 +138,29 @@ class BatchApi:
             raise
         return batch
 
-    async def results(self, batch: Batch) -> dict[str | None, Result]:
-        """By id, since they come in any order. Those that the server never got to are absent."""
-
-        async def download(file: str) -> list[Result]:
+    async def results(self, batch: Batch) -> Results:
+        async def download(file: str) -> list[str]:
             request = self._sdk.files.with_raw_response.content(file)
             text = await self._text(request, self._unknown(f"the results of batch {batch.id}"))
-            return [_parsed(Result, line) for line in text.split("\n") if line.strip()]
+            if text.lstrip().startswith("<"):  # A web page in its place says nothing of the items.
+                raise Transient(Kind.MALFORMED, "the Batch API's answer could not be read")
+            return [line for line in text.split("\n") if line.strip()]
 
-        found: dict[str | None, Result] = {}
+        found = Results()
         for file in filter(None, (batch.error_file_id, batch.output_file_id)):
-            results = await self._client.persevere(partial(download, file))
-            found |= {result.custom_id: result for result in results}
+            for _ in range(_DOWNLOADS):  # The tear may be the download's, and that is free.
+                torn = False
+                for line in await self._client.persevere(partial(download, file)):
+                    try:
+                        result = _parsed(Result, line)
+                    except Transient:
+                        torn = True
+                        continue
+                    if result not in (known := found.by_id.setdefault(result.custom_id or "", [])):
+                        known.append(result)
+                if not torn:
+                    break
+            found.torn |= torn
         return found
 
     async def _retrieve(self, batch: str) -> Batch:
@@ -174,7 +196,12 @@ class BatchApi:
         if response.status_code in (404, 405, 501):
             raise Halt(if_missing)
         if response.status_code >= 300:
-            refusal = interpret(response.status_code, response.headers, text, self._client.route)
+            try:
+                refusal = interpret(
+                    response.status_code, response.headers, text, self._client.route
+                )
+            except Refused as refused:  # No prompt is the cause, and a batch may be running.
+                raise refused.halt from None
             raise Halt(f"The server refused the batch: {refusal.refusal}")
         self._client.answered()
         return text

@@ -6,7 +6,6 @@ import random
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -20,7 +19,9 @@ from llm_hiring.errors import Halt
 from llm_hiring.models.budget import Budget
 from llm_hiring.models.calls import Call, Reply
 from llm_hiring.models.cost import Rates, likely_prompt_tokens, reply_limit
-from llm_hiring.models.openai.faults import Kind, Transient, interpret
+from llm_hiring.models.openai.completions import billed_in
+from llm_hiring.models.openai.controls import CONTROL, Controls, Trial, rejection
+from llm_hiring.models.openai.faults import Kind, Refused, Transient, interpret
 from llm_hiring.models.openai.limits import Gate
 from llm_hiring.models.openai.transport import connection_settings
 from llm_hiring.models.routes import Key, Route, custom_headers
@@ -29,7 +30,7 @@ from llm_hiring.models.stop import Stop
 _MALFORMED_TRIES = 8
 _FIRST_CONTACT_TRIES = 4
 _TRIES_WHILE_OTHERS_SUCCEED = 10
-_RATE_LIMIT_PATIENCE = 5
+RATE_LIMIT_PATIENCE = 5
 """Rate limits are waited out this many times longer than outages."""
 _CONNECT_SECONDS = 20.0
 # Building headers is a fifth of a call's CPU time, and these only describe the user's machine.
@@ -85,18 +86,42 @@ class ChatClient:
         self.sdk = sdk_client(route, key, self._http)
         self._key, self._rates, self._bounds = key, rates, bounds
         self._gate, self._stop = bounds.gate, bounds.stop
+        self.budget, self.patience = bounds.budget, bounds.patience
+        self._controls = Controls(self._send_control, spacing=min(1.0, self.patience / 4))
         self._accepted: httpx2.Request | None = None
         self._answered_at: float | None = None
         self._noted_at = float("-inf")
 
     async def complete(self, call: Call) -> Reply:
-        tokens = likely_prompt_tokens(call.body) + (reply_limit(call.body) or 0)
-        return await self.persevere(lambda: self._send(call.body, tokens))
+        trial = Trial(call, self._controls)
+
+        async def attempt() -> Reply:
+            try:
+                return await self._send(call)
+            except Refused as refusal:
+                if refusal.names_a_setting and self._answered_at is None:
+                    raise refusal.halt from None
+                fault = Transient(Kind.REFUSED, refusal.said)
+                await trial.add(fault, if_all_are_refused=refusal.halt)
+            except Transient as error:
+                fault = error
+                # Under a rate limit, chance alone can turn one call away many times in a row.
+                quiet = time.monotonic() - max(trial.began, self._answered_at or 0.0)
+                if fault.kind is Kind.RATE_LIMIT and quiet < self.patience and not trial.strikes:
+                    raise
+                await trial.add(fault)
+            if trial.prompt_is_the_cause:
+                return rejection(str(fault))
+            raise fault
+
+        return await self.persevere(attempt, trial)
 
     async def aclose(self) -> None:
         await self.sdk.close()
 
-    async def persevere(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+    async def persevere(
+        self, attempt: Callable[[], Awaitable[Result]], trial: Trial | None = None
+    ) -> Result:
         """Repeats `attempt` through transient faults, and halts when they do not pass."""
         try:
             return await attempt()  # Setting tenacity up would add a tenth to every call's CPU.
@@ -109,9 +134,13 @@ class ChatClient:
             fault = state.outcome and state.outcome.exception()
             assert isinstance(fault, Transient)
             faults[fault.kind] += 1
-            self._give_up_on(fault, faults[fault.kind], since)
+            if not (trial and trial.goes_on(fault) and (fault.retry_after or 0) <= self.patience):
+                self._give_up_on(fault, faults[fault.kind], since)
             self._note(fault)
-            longest = 2.0 if fault.kind in (Kind.MALFORMED, Kind.WEB_PAGE) else 20.0
+            server_is_up = fault.kind in (Kind.MALFORMED, Kind.WEB_PAGE) or (
+                trial and trial.strikes
+            )
+            longest = 2.0 if server_is_up else 20.0
             doubling = 0.25 * 2 ** min(state.attempt_number, 10)
             ceiling = min(longest, self._bounds.patience / 4, doubling)
             return (fault.retry_after or 0.0) + random.uniform(0.1, 1.0) * ceiling
@@ -151,28 +180,39 @@ class ChatClient:
         detail = " ".join(self._key.hide_in(f"{type(cause).__name__}: {cause}").split())
         raise Transient(Kind.UNREACHABLE if unsent else Kind.DROPPED, detail[:400])
 
-    async def _send(self, body: dict[str, Any], tokens: int) -> Reply:
-        at_most = self._rates.at_most(body) if self._rates else 0.0
-        async with self._gate.place(tokens):
+    async def _send(self, call: Call) -> Reply:
+        """One try."""
+        body, text = call.body, ""
+        tokens = likely_prompt_tokens(body) + (reply_limit(body) or 0)
+        async with self._gate.place(tokens), self.budget.hold(self._rates, body) as at_most:
             sent_at = time.monotonic()
             try:
-                with self._bounds.budget.sending(at_most) if at_most else nullcontext():
-                    response = await self.response_of(self._post(body))
+                response = await self.response_of(self._post(body))
                 self._gate.heed(response.headers, tokens)
                 text = self.text_of(response)
                 reply = interpret(response.status_code, response.headers, text, self.route)
-            except Transient as fault:
-                # A server that queues what it cannot serve shows its strain as timeouts.
-                if fault.kind in (Kind.RATE_LIMIT, Kind.TIMEOUT):
-                    self._gate.narrow(sent_at, fault.retry_after or 0.0)
-                raise
-            except Halt as halt:
-                self._stop.request(halt)  # Before the gate lets the next call out.
+            except (Transient, Halt) as fault:
+                if billed := billed_in(text):
+                    self.budget.charge_unused(billed, self._rates, str(fault), call)
+                elif isinstance(fault, Transient) and fault.may_be_billed:
+                    self.budget.charge_unanswered(at_most)
+                self._slow_down_for(fault, sent_at)
                 raise
             self.answered()
             self._stop.allow_for(time.monotonic() - sent_at)
             self._gate.widen()
             return reply
+
+    async def _send_control(self, control: Call) -> None:
+        self.budget.charge_unused(await self._send(control), self._rates, CONTROL, control)
+
+    def _slow_down_for(self, fault: Transient | Halt, sent_at: float) -> None:
+        if isinstance(fault, Transient):
+            # A server that queues what it cannot serve shows its strain as timeouts.
+            if fault.kind in (Kind.RATE_LIMIT, Kind.TIMEOUT):
+                self._gate.narrow(sent_at, fault.retry_after or 0.0)
+        elif not isinstance(fault, Refused):
+            self._stop.request(fault)  # Before the gate lets the next call out.
 
     async def _post(self, body: dict[str, Any]) -> httpx2.Response:
         """The raw response, since the SDK's parsing hides malformed ones.
@@ -217,12 +257,13 @@ class ChatClient:
         if kind is Kind.RATE_LIMIT or count < _TRIES_WHILE_OTHERS_SUCCEED:
             since = max(since, self._answered_at or since)
         if kind is Kind.RATE_LIMIT:
-            patience *= _RATE_LIMIT_PATIENCE
+            patience *= RATE_LIMIT_PATIENCE
         if time.monotonic() - since + (fault.retry_after or 0) > patience:
             state = "rate-limited" if kind is Kind.RATE_LIMIT else "unavailable"
+            later = "Resume once the limit is lifted" if kind is Kind.RATE_LIMIT else "Resume later"
             raise Halt(
                 f"{self.route.model} at {self.endpoint} stays {state} for longer than "
-                f"{patience:g} s ({fault}). Resume later, or with a higher --patience."
+                f"{patience:g} s ({fault}). {later}, or with a higher --patience."
             )
 
     def _note(self, fault: Transient) -> None:

@@ -1,17 +1,17 @@
 """Sorts whatever a server sends into a reply, a transient fault or a fatal one."""
 
-import json
 import math
 import re
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
 
 from llm_hiring.errors import Halt
 from llm_hiring.models.calls import Reply
-from llm_hiring.models.logprobs import answer_steps
+from llm_hiring.models.openai.completions import BROKEN_OFF, parsed, reply_in, table
 from llm_hiring.models.routes import Route
 from llm_hiring.models.stop import SettingRefused
 
@@ -24,15 +24,36 @@ class Kind(Enum):
     TIMEOUT = auto()
     MALFORMED = auto()
     WEB_PAGE = auto()
+    REFUSED = auto()
 
 
 class Transient(Exception):
-    """A fault that may pass. It is retried, and is never a missing decision."""
+    """A fault that may pass, so the call is tried again."""
 
-    def __init__(self, kind: Kind, detail: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: Kind, detail: str, retry_after: float | None = None, status: int | None = None
+    ) -> None:
         super().__init__(detail)
         self.kind = kind
         self.retry_after = retry_after
+        self.status = status
+
+    @property
+    def may_be_billed(self) -> bool:
+        """The model may have worked on the call, although no reply came of it."""
+        lost = self.kind in (Kind.TIMEOUT, Kind.DROPPED, Kind.MALFORMED)
+        return lost or (self.kind is Kind.OUTAGE and self.status in (200, *_GATEWAY_GAVE_UP))
+
+
+class Refused(Halt):
+    """The server turned a request down. The cause may be its prompt, or hold for every call."""
+
+    def __init__(self, said: str, halt: Halt, *, names_a_setting: bool) -> None:
+        super().__init__(str(halt))
+        self.said = said
+        self.halt = halt
+        """What stops the run if it holds for every call."""
+        self.names_a_setting = names_a_setting
 
 
 # These two are looked for in an error's type and code. Messages about rate limits name billing too.
@@ -50,11 +71,10 @@ _OUT_OF_TOKENS = "could not finish the message because max_tokens"
 # Words in a refusal, and what a new run needs. The first that fits is given.
 _FIXES = {
     _ROLE_ORDER: "--layout alternating",
-    r"logprobs": (
-        "--choice-probabilities off, or with a limit that the server takes, such as "
-        """--extra-body '{"top_logprobs": 5}'"""
+    r"temperature": (
+        "--reasoning-effort none, with which some reasoning models keep the temperature, or else "
+        "with --temperature omit or a value that the model takes"
     ),
-    r"temperature": "--temperature omit, or a value that the model takes",
     r"context.(length|window|size)|(prompt|input|request).{0,20}too (long|large)": (
         "shorter prompts (--history means, --layout fresh) or a lower --max-tokens, unless you "
         "can raise the server's limit"
@@ -64,8 +84,8 @@ _FIXES = {
     ),
     r"reasoning": "another --reasoning-effort, or without one",
 }
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
-_CUT_OFF = ("length", "model_length", "max_tokens")
+_GATEWAY_GAVE_UP = (408, 499, 502, 504, 520, 524, 598, 599)
+_IF_A_LIMIT = "If the account has reached a limit, resuming works once the limit is lifted."
 _NO_TEXT_NEEDED = ("content_filter", "length")
 
 
@@ -74,52 +94,66 @@ def interpret(status: int, headers: Mapping[str, str], text: str, route: Route) 
     page = text.lstrip().startswith("<")
     if 300 <= status < 400 or status in (405, 501) or (page and status in (200, 403, 404, 511)):
         what = "a redirect" if 300 <= status < 400 else "a web page" if page else "a refusal"
-        raise Transient(Kind.WEB_PAGE, f"{what} (HTTP {status}) came back instead of a reply")
-    try:
-        body = json.loads(text)
-    except (ValueError, RecursionError):
-        body = None
-    body = _table(body[0] if isinstance(body, list) and body else body)
-    choices = body.get("choices")
-    choice = _table(choices[0] if isinstance(choices, list) and choices else None)
+        detail = f"{what} (HTTP {status}) came back instead of a reply"
+        raise Transient(Kind.WEB_PAGE, detail, status=status)
+    body, choice = parsed(text)
+    reply = reply_in(body, choice)
     error = body.get("error") or choice.get("error")
     if status >= 300 or error or body.get("object") == "error":
         said = re.sub(r"<[^<>]*>", " ", text[:10_000]) if page else text
         plain = {**body, "message": body.get("message") or error or said}
         details = error if isinstance(error, dict) else plain
-        return _from_error(status, details, retry_after(headers), route)
-    reply = _reply(body, choice)
-    if reply.finish_reason in _BROKEN_OFF:
-        raise Transient(Kind.OUTAGE, "the server broke off its reply")
+        ending, refusal = _from_error(status, details, retry_after(headers), route)
+        return replace(reply, text="", finish_reason=ending, refusal=refusal)
+    if reply.finish_reason == BROKEN_OFF:
+        raise Transient(Kind.OUTAGE, "the server broke off its reply", status=200)
     ended = reply.finish_reason and isinstance(choice.get("message"), dict)
     if not (reply.text or reply.refusal or ended or reply.finish_reason in _NO_TEXT_NEEDED):
         raise Transient(Kind.MALFORMED, "the response held no reply")
     return reply
 
 
-def _from_error(status: int, error: dict[str, Any], wait: float | None, route: Route) -> Reply:
+def _from_error(
+    sent_as: int, error: dict[str, Any], wait: float | None, route: Route
+) -> tuple[str, str | None]:
+    """The ending and the refusal of an error that stands for a reply. Any other is raised."""
     codes = " ".join(str(error.get(name)) for name in ("type", "code", "innererror")).lower()
     message = _printable(str(error.get("message") or error))
-    words = f"{codes} {message}".lower()
-    if status < 300:
-        status = _inner_status(str(error.get("code")), codes)
+    words, details = f"{codes} {message}".lower(), str(error.get("details"))[:10_000]
+    status = sent_as if sent_as >= 300 else _inner_status(str(error.get("code")), codes)
     said = f"HTTP {status}: {message}"
+    if wait is None and (delay := re.search(r"retryDelay\W+([0-9]{1,9}(\.[0-9]+)?)s", details)):
+        wait = float(delay[1])
+    # A server that asks for payment and names a time expects the same call to pass then.
+    if status == 402 and (wait is not None or "in_flight" in str(error.get("metadata"))):
+        raise Transient(Kind.RATE_LIMIT, said, wait)
     if status == 402 or _NO_CREDIT.search(codes) or _NO_CREDIT_SAID.search(words):
         raise Halt(
             f"The account behind {route.model} is out of credit or over its spending quota "
             f"({said}). Add credit or raise its limit."
         )
-    flagged = "flagged_input" in _table(error.get("metadata")) or "requires moderation" in words
+    if status == 429 and re.search(r"per.?(day|month)", details, re.IGNORECASE):
+        raise Halt(
+            f"The account has used up its daily or monthly quota for {route.model} ({said}). "
+            "Resume when the quota is renewed or raised."
+        )
+    flagged = "flagged_input" in table(error.get("metadata")) or "requires moderation" in words
     if 400 <= status < 500 and (flagged or _FILTERED.search(codes)):
-        return Reply("", "content_filter", refusal=message)
+        return "content_filter", message
     if status == 400 and _OUT_OF_TOKENS in words:
-        return Reply("", "length")
+        return "length", None
     if status == 429 and "request too large" not in words:
         raise Transient(Kind.RATE_LIMIT, said, wait)
     # Some servers report a chat template's refusal as their own failure.
     if (status >= 500 and "must alternate" not in words) or status in (408, 409, 425, 499):
-        raise Transient(Kind.OUTAGE, said, wait)
-    raise _fatal(status, str(error.get("param")).lower(), words, said, route)
+        raise Transient(Kind.OUTAGE, said, wait, sent_as)
+    parameter = str(error.get("param")).lower()
+    halt = _fatal(status, parameter, words, said, route)
+    if status in (401, 407) or _BAD_KEY.search(words):
+        raise halt
+    named = parameter not in ("none", "") and not re.match(r"messages|prompt|input", parameter)
+    named = named or bool(_NO_MODEL.search(words) or re.search(_ROLE_ORDER, words))
+    raise Refused(said, halt, names_a_setting=named)
 
 
 def _fatal(status: int, parameter: str, words: str, said: str, route: Route) -> Halt:
@@ -136,19 +170,19 @@ def _fatal(status: int, parameter: str, words: str, said: str, route: Route) -> 
             "with another --model."
         )
     if (status in (401, 403, 407) and "logprobs" not in words) or _BAD_KEY.search(words):
-        return Halt(
-            f"{route.url} refused the key for {route.model} ({said}). Check {route.key_env}."
-        )
-    fixes = (
-        fix
-        for clue in (parameter, words)
-        for pattern, fix in _FIXES.items()
-        if re.search(pattern, clue)
-    )
-    return SettingRefused(
-        f"The server refused the request to {route.model} ({said}). Resuming cannot help, since a "
-        "run keeps its settings: start a new run with "
-        f"{next(fixes, 'another --model, --extra-body or other request setting')}."
+        refused = f"{route.url} refused the key for {route.model} ({said}). Check {route.key_env}."
+        return Halt(f"{refused} {_IF_A_LIMIT}" if status == 403 else refused)
+    refused = f"The server refused the request to {route.model} ({said})."
+    for clue in (parameter, words):
+        for pattern, fix in _FIXES.items():
+            if re.search(pattern, clue):
+                return SettingRefused(
+                    f"{refused} Resuming cannot help, since a run keeps its settings: start a new "
+                    f"run with {fix}."
+                )
+    return Halt(
+        f"{refused} {_IF_A_LIMIT} If a setting is the cause, start a new run with another --model, "
+        "--extra-body or other request setting."
     )
 
 
@@ -184,49 +218,3 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         if math.isfinite(seconds):
             return max(0.0, seconds)
     return None
-
-
-def _reply(body: dict[str, Any], choice: dict[str, Any]) -> Reply:
-    message, usage = _table(choice.get("message")), _table(body.get("usage"))
-    content = message.get("content")
-    refusal = message.get("refusal")
-    if isinstance(content, list):
-        parts = [_table(part) for part in content]
-        refusal = refusal or next((p["refusal"] for p in parts if p.get("refusal")), None)
-        content = "".join(_text(p.get("text")) or "" for p in parts if p.get("type") == "text")
-    prompt, completion = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-    total = _count(usage, "total_tokens")
-    if prompt is not None and completion is not None and total is not None:
-        # Some providers bill reasoning but leave it out of `completion_tokens`.
-        completion = max(completion, total - prompt)
-    reasoning = _count(_table(usage.get("completion_tokens_details")), "reasoning_tokens")
-    if completion is not None and reasoning is not None and reasoning > completion:
-        completion += reasoning
-    finish = (_text(choice.get("finish_reason")) or "").lower()
-    return Reply(
-        text=_text(content) or "",
-        finish_reason="length" if finish in _CUT_OFF else finish or None,
-        reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
-        refusal=_text(refusal),
-        model=_text(body.get("model")),
-        fingerprint=_text(body.get("system_fingerprint")),
-        prompt_tokens=prompt or None,  # No prompt is empty: a zero stands for "not counted".
-        completion_tokens=completion if prompt else None,
-        reasoning_tokens=reasoning,
-        cached_prompt_tokens=_count(_table(usage.get("prompt_tokens_details")), "cached_tokens"),
-        steps=answer_steps(choice.get("logprobs")),
-    )
-
-
-def _table(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _text(value: object) -> str | None:
-    # JSON can carry half of a surrogate pair, which UTF-8 cannot.
-    return value.encode(errors="replace").decode() if isinstance(value, str) and value else None
-
-
-def _count(table: dict[str, Any], name: str) -> int | None:
-    value = table.get(name)
-    return value if type(value) is int and 0 <= value < 10**9 else None

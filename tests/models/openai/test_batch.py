@@ -228,3 +228,56 @@ def test_batches_are_refused_where_they_cannot_work(llmhire, server):
     Path("azure.toml").write_text('[models.gpt-4o]\napi_version = "2024-10-21"')
     assert "--batch" in llmhire(*command(server, batch=True), "azure.toml", status=2).stderr
     assert not Path("run").exists()
+
+
+FULL = {
+    "status": "failed",
+    "errors": {"data": [WIRE["a full batch queue"]["batch_error"] | {"message": "No room."}]},
+}
+
+
+def test_a_queue_that_stays_full_stops_the_run_in_the_servers_words(llmhire, server):
+    server.ending = lambda _: FULL
+    stopped = llmhire(*command(server, batch=True, seats=400, rounds=1, patience=0.1), status=3)
+    assert "(No room.). Resume later" in " ".join(stopped.stderr.split())
+    assert len(server.sent) < 25
+
+
+@pytest.mark.slow
+def test_batches_are_whole_again_when_the_queue_has_room(llmhire, server):
+    server.ending = lambda _: FULL if len(server.sent) < 5 else {"status": "completed"}
+    llmhire(*command(server, batch=True, seats=8, rounds=1))
+    assert server.sizes == [8, 4, 2, 1, 1, 7]
+
+
+def test_a_torn_result_costs_only_its_own_call(llmhire, server):
+    server.rewrite = lambda lines: (
+        [lines[0][:50] + "\n", *lines[1:]] if len(server.sent) < 3 else lines
+    )
+    llmhire(*command(server, batch=True))
+    assert server.sizes == [3, 1, 1, 3]
+    assert decisions()["choice"].notna().all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_id_that_is_listed_again_keeps_its_success(llmhire, server, order):
+    def with_failures(lines):
+        failures = [json.dumps(json.loads(line) | refused(error(500))) + "\n" for line in lines]
+        return [*lines, *lines, *failures][::order]
+
+    server.rewrite = with_failures
+    llmhire(*command(server, batch=True))
+    assert (server.sizes, manifest()["calls"]["unused"]) == ([3, 3], 0)
+
+
+@pytest.mark.slow
+def test_a_refusal_while_waiting_for_a_batch_does_not_send_it_again(llmhire, server):
+    def intercept(request, answer):
+        return response(**error(403)) if request.path == "/v1/batches/batch-1" else answer
+
+    server.intercept = intercept
+    llmhire(*command(server, batch=True), status=3)
+    server.intercept = lambda request, answer: answer
+    llmhire(*resume())
+    assert server.sizes == [3, 3]

@@ -1,4 +1,7 @@
-"""A fifth of the calls go wrong and the process is killed again and again. Nothing changes."""
+"""A fifth of the calls go wrong and the process is killed again and again.
+
+No decision changes, and the server's own bill stays under the cap.
+"""
 
 import asyncio
 import hashlib
@@ -13,6 +16,7 @@ from hosted_runs import (
     CANARY,
     WIRE,
     Dropped,
+    Metered,
     command,
     decisions,
     error,
@@ -22,9 +26,12 @@ from hosted_runs import (
     response,
     resume,
     start,
+    unused,
     wait_until,
 )
 from model_server import ModelServer, completion, from_the_table
+
+import llm_hiring
 
 STUDY = {"network": ["social", "asocial"], "replicates": 3, "seats": 5, "rounds": 20}
 CONCURRENCY = 12
@@ -35,8 +42,10 @@ FAULTS = [
     {"status": 502, "raw": "<html>Bad gateway</html>"},
     {"raw": '{"choices": [{"message": {"content": "<Answer>Candidate1</Answer>'},
     *map(WIRE.get, ("error inside a 200", "no choices", "blank body")),
+    {"status": 504, "raw": "Gateway timeout"},
     None,
 ]
+BILLED = WIRE["billed, then retried"]["body"]
 
 
 def model(body):
@@ -51,13 +60,19 @@ class Chaos:
     def __init__(self, seed):
         self.rng = random.Random(seed)
         self.faults = self.replies = 0
+        self.meter = Metered(self.respond)
 
     async def __call__(self, body):
         await asyncio.sleep(self.rng.uniform(0, 0.02))
+        return self.meter(body)
+
+    def respond(self, body):
         if self.rng.random() >= 0.2:
-            self.replies += 1
+            self.replies += not body["messages"][-1]["content"].endswith("OK.")  # A control.
             return model(body)
         self.faults += 1
+        if self.rng.random() < 0.3:
+            return BILLED
         fault = self.rng.choice(FAULTS)
         return response(**fault) if fault else Dropped()
 
@@ -72,9 +87,16 @@ def test_chaos_ends_with_the_decisions_of_a_calm_run(llmhire, server, monkeypatc
 
     server.respond = chaos = Chaos(seed=0)
     rng, outputs = random.Random(1), []
-    attempt = command(server, yes=True, concurrency=CONCURRENCY, patience=2, max_cost=50, **STUDY)
+    attempt = command(server, yes=True, concurrency=CONCURRENCY, patience=2, max_cost=0.1, **STUDY)
+    for cap in (0.1, 0.2):
+        outputs.append(llmhire(*attempt, status=3).output)
+        assert "--max-cost" in outputs[-1]
+        assert cap / 4 < chaos.meter.bill <= cap
+        assert manifest()["calls"]["cost"] == pytest.approx(chaos.meter.bill)
+        attempt = resume("--max-cost", "0.2")
+    attempt = resume("--max-cost", "50")
     for name in STOPS:
-        process, goal = start(*attempt), chaos.replies + rng.randrange(calls // 12, calls // 7)
+        process, goal = start(*attempt), chaos.replies + rng.randrange(calls // 14, calls // 9)
         wait_until(lambda goal=goal: chaos.replies >= goal, process)
         process.send_signal(getattr(signal, name))
         outputs.append(process.communicate()[0])
@@ -82,7 +104,11 @@ def test_chaos_ends_with_the_decisions_of_a_calm_run(llmhire, server, monkeypatc
         with Path("run", "calls.jsonl").open("ab") as file:
             file.write(b'{"game":"torn' * rng.randrange(2))
         attempt = resume()
-    outputs.append(llmhire("resume", "run").output)
+    at_risk = float(Path("run", "parts", "unanswered.txt").read_text())
+    cap = llm_hiring.load("run").manifest["calls"]["charged"] + at_risk + 0.05
+    outputs.append(llmhire(*resume("--max-cost", cap), status=3).output)
+    assert chaos.meter.bill <= cap
+    outputs.append(llmhire("resume", "run", "--max-cost", "50").output)
 
     assert chaos.faults > calls / 6
     assert decisions().equals(decisions("calm"))
@@ -90,7 +116,10 @@ def test_chaos_ends_with_the_decisions_of_a_calm_run(llmhire, server, monkeypatc
     assert any(entry["attempt"] for entry in journal())
     assert len(journal()) == calls
     assert calls <= chaos.replies <= calls + STOPS.count("SIGKILL") * CONCURRENCY
-    for total in ("replies", "prompt_tokens", "completion_tokens", "cost"):
-        assert manifest()["calls"][total] == pytest.approx(manifest("calm")["calls"][total])
+    totals, calm_totals = manifest()["calls"], manifest("calm")["calls"]
+    assert totals["unused"] == len(unused()) > calls / 30
+    wasted = sum(entry["cost"] or 0 for entry in unused())
+    assert totals["cost"] == pytest.approx(calm_totals["cost"] + wasted)
+    assert totals["cost"] <= chaos.meter.bill + 1e-9 <= totals["cost"] + at_risk
     assert not any(CANARY in output or "Traceback" in output for output in outputs)
     assert not files_holding(CANARY, "run", os.environ["LLMHIRE_CACHE_DIR"])

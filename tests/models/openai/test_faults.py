@@ -1,4 +1,4 @@
-"""Each case of cases/wire.json, and other instances of its kind."""
+"""The cases of cases/wire*.json, and other instances of their kinds."""
 
 import asyncio
 import itertools
@@ -88,6 +88,7 @@ def test_a_fatal_fault_is_known_by_its_kind(case, named):
         (error(408), Kind.OUTAGE),
         ({"status": 502, "raw": "<html>Bad gateway</html>"}, Kind.OUTAGE),
         ({"body": {"choices": [{"error": {"code": 500, "message": "lost"}}]}}, Kind.OUTAGE),
+        (error(402, headers={"retry-after": "3"}), Kind.RATE_LIMIT),
         (choice("error", content="<Answer>Candidate1</Answer>"), Kind.OUTAGE),
         (choice("abort", content="<Answer>Candidate1</Answer>"), Kind.OUTAGE),
         *[
@@ -105,6 +106,39 @@ def test_a_transient_fault_is_known_by_its_kind(case, kind):
     with pytest.raises(Transient) as raised:
         read(case)
     assert raised.value.kind is kind
+
+
+def test_a_quota_is_waited_for_only_if_it_is_by_the_minute():
+    with pytest.raises(Halt, match="Resume when the quota is renewed"):
+        read(daily := WIRE["a daily quota (Gemini)"])
+    with pytest.raises(Transient) as raised:
+        read(json.loads(json.dumps(daily).replace("PerDay", "PerMinute")))
+    assert (raised.value.kind, raised.value.retry_after) == (Kind.RATE_LIMIT, 30)
+
+
+def test_too_much_in_flight_is_waited_for_with_fewer_calls(llmhire, server):
+    case = WIRE["too much in flight (OpenRouter)"] | {"headers": {"Retry-After": "0.01"}}
+    server.respond = faulty(case, {1})
+    assert "up to 399 calls at once" in llmhire(*command(server)).stderr
+    assert decisions()["choice"].notna().all()
+
+
+def test_reasoning_off_is_named_before_omitting_the_temperature():
+    with pytest.raises(Halt, match=r"--reasoning-effort none.*--temperature omit"):
+        read(WIRE["temperature needs reasoning off (GPT-6 Luna and Sol)"])
+
+
+@pytest.mark.parametrize("reason", [None, "SAFETY", "content_filtered", "RECITATION (2)"])
+def test_a_filter_is_known_by_how_its_reason_begins(reason):
+    case = WIRE["a filter with a suffix (Gemini)"]
+    case = choice(reason, content="<Answer>Candidate2</Answer>") if reason else case
+    assert read(case).finish_reason == "content_filter"
+
+
+def test_thinking_in_a_content_part_is_kept_apart():
+    reply = read(WIRE["thinking as a content part"])
+    assert reply.text == "<Answer>Candidate6</Answer>"
+    assert reply.reasoning == "<Answer>Candidate1</Answer>?"
 
 
 def test_a_servers_words_cannot_steer_the_terminal():
@@ -195,9 +229,9 @@ def test_a_fault_that_does_not_pass_stops_the_run_resumably(llmhire, server, cas
 
 
 @pytest.mark.slow
-def test_a_call_that_always_fails_stops_the_run_though_others_get_through(llmhire, server):
+def test_a_setting_that_always_fails_stops_the_run_though_others_get_through(llmhire, server):
     def respond(body):
-        poisoned = body["temperature"] and "Round 2" in body["messages"][-1]["content"]
+        poisoned = body["temperature"] and len(body["messages"]) > 2
         return response(**error(500)) if poisoned else from_the_table(body)
 
     server.respond = Slow(0.02, respond)

@@ -1,0 +1,71 @@
+"""Reads the lines that a batch gave back for one item, and charges those that go unused."""
+
+import json
+from typing import Any
+
+from llm_hiring.errors import Halt
+from llm_hiring.models.budget import Budget
+from llm_hiring.models.calls import Call, Reply
+from llm_hiring.models.cost import Rates
+from llm_hiring.models.openai.batch_api import Batch, Result
+from llm_hiring.models.openai.completions import billed_in
+from llm_hiring.models.openai.controls import CONTROL
+from llm_hiring.models.openai.faults import Kind, Refused, Transient, interpret
+from llm_hiring.models.routes import Route
+
+CONTROL_MARK = "control-"
+"""How the id of a control begins."""
+Outcome = Reply | Transient | Halt
+
+
+class ResultReader:
+    def __init__(self, route: Route, rates: Rates | None, budget: Budget) -> None:
+        self._route, self._rates, self._budget = route, rates, budget
+
+    def outcome_of(
+        self, id_: str, results: list[Result], batch: Batch, call: Call | str
+    ) -> Outcome:
+        """An item's first success, or else its failure. What else it was billed for is charged."""
+        if not results:
+            return self.absent(batch)
+        texts = [_status_and_text(result) for result in results]
+        outcomes = [self._outcome(*one) for one in texts]
+        kept = next((one for one in outcomes if isinstance(one, Reply)), outcomes[0])
+        control = id_.startswith(CONTROL_MARK)
+        for number, ((_, text), outcome) in enumerate(zip(texts, outcomes, strict=True)):
+            name = f"{batch.id}-{id_}-{number}"
+            if isinstance(outcome, Reply):
+                if control or outcome != kept:
+                    reason = CONTROL if control else "a second reply to a call"
+                    self._budget.charge_unused(outcome, self._rates, reason, call, name)
+            elif billed := billed_in(text):
+                self._budget.charge_unused(billed, self._rates, str(outcome), call, name)
+            elif results[number].response and not isinstance(call, str):
+                unknown = isinstance(outcome, Transient) and outcome.may_be_billed
+                self._budget.charge_unanswered(unknown * self._budget.bound(self._rates, call.body))
+        if isinstance(kept, Transient) and not any(result.response for result in results):
+            return Transient(Kind.DROPPED, str(kept))  # It expired, or was never run.
+        return kept
+
+    def absent(self, batch: Batch) -> Transient | Halt:
+        if not batch.error:
+            return Transient(Kind.DROPPED, f"batch {batch.id} is {batch.status} without its reply")
+        outcome = self._outcome(200, json.dumps({"error": batch.error}))
+        if isinstance(outcome, Reply):
+            return Halt(f"The server refused the batch: {outcome.refusal}")
+        if isinstance(outcome, Transient):
+            return Transient(Kind.DROPPED, str(outcome).partition(": ")[2])
+        return outcome.halt if isinstance(outcome, Refused) else outcome
+
+    def _outcome(self, status: int, text: str) -> Outcome:
+        try:
+            return interpret(status, {}, text, self._route)
+        except (Transient, Halt) as fault:
+            return fault
+
+
+def _status_and_text(result: Result) -> tuple[int, str]:
+    body: Any = {"error": result.error or "no response"}  # As in a 200, it has only its code.
+    if result.response is None:
+        return 200, json.dumps(body)
+    return result.response.status_code, json.dumps(result.response.body)

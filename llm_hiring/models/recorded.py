@@ -1,0 +1,121 @@
+"""Replies as the journal holds them: writing one down, finding it again, and retiring it."""
+
+import time
+from collections import Counter
+from typing import Any
+
+from llm_hiring.errors import Halt
+from llm_hiring.game.agent import Status
+from llm_hiring.models import cost
+from llm_hiring.models.answers import Reader, Reading, within
+from llm_hiring.models.calls import REJECTED, Call, Reply
+from llm_hiring.models.reuse import REPLY
+from llm_hiring.store.journal import Entry, Journal
+
+_OUTDATED = "an earlier reply was asked for again, and the game took another course"
+_ASKED_AGAIN = (
+    "The journal had lost a reply that later ones followed from, so it was asked for again. The "
+    "lost reply is not in the run's cost. Later replies that no longer fit their game are in the "
+    "cost, and are kept in unused.jsonl."
+)
+
+
+def _stored_request(call: Call) -> dict[str, Any]:
+    return call.body | {"messages": call.body["messages"][call.carried :]}
+
+
+class RecordedCaller:
+    """Answers from a journal alone. The recorded reading stands: later prompts followed from it."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self.read_differently: list[str] = []
+        self.rejected: Counter[str] = Counter()
+
+    async def ask(self, call: Call, read: Reader) -> tuple[str, Reading]:
+        if (found := self.recall(call, read)) is None:
+            raise LackingReply(f"{self._journal.path} has no reply for {call.id}.")
+        return found
+
+    def recall(self, call: Call, read: Reader) -> tuple[str, Reading] | None:
+        entry = self._journal.find(*call.id)
+        if entry is None:
+            return None
+        request = _stored_request(call)
+        if entry["request"] != request:
+            if self._journal.outdates(call.id, entry):
+                return None
+            differing = [
+                k for k in request | entry["request"] if request.get(k) != entry["request"].get(k)
+            ]
+            raise Halt(
+                f"{self._journal.path} has no reply to today's request for {call.id}: the "
+                f"recorded request differs in {', '.join(differing)}."
+            )
+        try:
+            reply = REPLY.validate_python(entry["reply"])
+            recorded = Reading(entry["choice"], Status(entry["status"]))
+        except ValueError:
+            raise Halt(f"The entry for {call.id} in {self._journal.path} is damaged.") from None
+        self.rejected[call.id.game] += reply.finish_reason == REJECTED
+        today = within(cost.reply_limit(call.body), read)(reply)
+        if today[:2] != recorded[:2]:
+            now = f"{today.choice} ({today.status})"
+            self.read_differently.append(
+                f"{call.id}: recorded as {entry['choice']} ({entry['status']}), now read as {now}"
+            )
+        return reply.text, recorded._replace(probabilities=reply.probabilities)
+
+    def set_aside_what_followed(self, call: Call, *, restored: bool) -> str | None:
+        """After a lost reply is replaced, lines that followed from the lost one may not fit.
+
+        Most are judged by their own request when their turn comes. A line that carries this call's
+        messages does not hold them, so it must go with this call's line. Gives a warning, if any.
+        """
+        journal = self._journal
+        differs = journal.find(*call.id) is not None
+        if restored and not differs:
+            return None
+        lost = differs or journal.goes_past(call.id.game, call.id.round)
+        for entry in journal.from_call_on(*call.id):
+            carries = entry["carried"] and not call.id.attempt
+            itself = (entry["round"], entry["attempt"]) == (call.id.round, call.id.attempt)
+            if entry["round"] > call.id.round and not carries:
+                break
+            if (itself or carries) and (differs or journal.outdates(call.id, entry)):
+                journal.set_aside(entry, _OUTDATED)
+        return _ASKED_AGAIN if lost else None
+
+    def set_aside_reasks(self, call: Call) -> None:
+        """Those of a lost reply, when the one in its place needs none."""
+        id_ = call.id
+        while entry := self._journal.find(*(id_ := id_._replace(attempt=id_.attempt + 1))):
+            self._journal.set_aside(entry, _OUTDATED)
+
+
+class LackingReply(Halt):
+    """The journal ends before this call."""
+
+
+def entry_of(
+    call: Call,
+    reply: Reply,
+    reading: Reading,
+    paid: bool,
+    price: float | None,
+    charged: float,
+) -> Entry:
+    return call.id._asdict() | {
+        **({"question": call.question} if call.question else {}),
+        "choice": reading.choice,
+        "status": reading.status.value,
+        "reasoned": reading.reasoned,
+        "conflict": reading.conflict,
+        "cached": not paid,
+        "cost": price,
+        "charged": charged,
+        "time": round(time.time(), 3),
+        "reply": reply.stored(),
+        "carried": call.carried,
+        "request": _stored_request(call),
+    }

@@ -1,0 +1,123 @@
+"""Which cached replies a run may take in place of asking."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from llm_hiring.models.cache import ReplyCache, cache_key
+from llm_hiring.models.calls import REJECTED, Call, Reply, digest
+
+REPLY = TypeAdapter(Reply)
+_GAME = re.compile(r"(.*?)((?:-s[0-9]+)?-r[0-9]+)")
+_LENGTH_NUMBER = re.compile(r"-[0-9]{1,4}$")
+
+
+class Cached(NamedTuple):
+    reply: Reply
+    own: bool
+    """This very run paid for it, and then lost its record."""
+
+
+class Reuse:
+    """The cache, as one run sees it.
+
+    Conditions that differ only in their rounds have one id, numbered in the order given. In the
+    cache the longest goes by the plain id, which it would have in a study of its own, and the
+    others by their rank. So their order does not matter, and no two of them share a reply.
+    """
+
+    def __init__(
+        self,
+        cache: ReplyCache,
+        run_id: str,
+        rounds: Mapping[str, int],
+        *,
+        enabled: bool,
+        warn: Callable[[str], None],
+    ) -> None:
+        """`rounds` is by the id of each condition."""
+        self._cache, self._run_id, self._enabled, self._warn = cache, run_id, enabled, warn
+        self._families: dict[str, list[str]] = defaultdict(list)
+        for condition in sorted(rounds, key=lambda id_: -rounds[id_]):
+            self._families[_LENGTH_NUMBER.sub("", condition)].append(condition)
+        self._names: dict[str, str] = {}
+        self._reported: dict[str, object] = {}
+        self._reused_from: dict[str, set[str]] = defaultdict(set)
+
+    def meet(self, endpoint: str, call: Call) -> None:
+        """Settles a game's name in the cache at its first call, even if the journal answers it."""
+        if (game := call.id.game) in self._names:
+            return
+        self._names[game] = game
+        if (parts := _GAME.fullmatch(game)) is None:
+            return
+        condition, tail = parts.groups()
+        family = self._families.get(plain := _LENGTH_NUMBER.sub("", condition), [])
+        # Release 1 cached each game under its numbered id. Where it did, that stays in force.
+        numbered = (_key(endpoint, call, other + tail) for other in family if other != plain)
+        if condition in family and not any(map(self._cache.get, numbered)):
+            rank = family.index(condition)
+            self._names[game] = plain + (f"~{rank}" if rank else "") + tail
+
+    def key(self, endpoint: str, call: Call) -> str:
+        return _key(endpoint, call, self._names[call.id.game])
+
+    def take(self, key: str, endpoint: str, model: str) -> Cached | None:
+        stored = self._cache.get(key)
+        if not isinstance(stored, dict):
+            return None
+        try:
+            found = Cached(
+                REPLY.validate_python(stored.get("reply")), stored.get("run") == self._run_id
+            )
+        except ValidationError:
+            self._warn("A damaged entry in the reply cache was passed over.")
+            return None
+        if found.own:
+            return found
+        if not self._enabled or _may_be_a_fault(found.reply):
+            return None
+        if found.reply.model:
+            self._reused_from[model].add(found.reply.model)
+            self._compare_models(endpoint, model)
+        return found
+
+    def keep(self, key: str, endpoint: str, model: str, reply: Reply) -> None:
+        # A reply asked afresh leaves the older one, on which a run that is extended later depends.
+        self._cache.put(key, {"run": self._run_id, "reply": reply.stored()}, replace=self._enabled)
+        if reply.model and reply.model != self._reported.get(model):
+            self._reported[model] = reply.model
+            self._cache.put(_model_key(endpoint, model), reply.model, replace=True)
+            self._compare_models(endpoint, model)
+
+    def _compare_models(self, endpoint: str, model: str) -> None:
+        """Against the server's latest reply to any run, since this one may never call it."""
+        if model not in self._reported:
+            self._reported[model] = self._cache.get(_model_key(endpoint, model))
+        if isinstance(now := self._reported[model], str):
+            for then in sorted(self._reused_from[model] - {now}):
+                self._warn(
+                    f"Cached replies of {model} came from {then!r}, but the server now reports "
+                    f"{now!r}. To hear from that model alone, start a new run with --no-cache."
+                )
+
+
+def _key(endpoint: str, call: Call, game: str) -> str:
+    same = game == call.id.game
+    return cache_key(endpoint, call if same else replace(call, id=call.id._replace(game=game)))
+
+
+def _model_key(endpoint: str, model: str) -> str:
+    return digest(["reported model", endpoint, model])
+
+
+def _may_be_a_fault(reply: Reply) -> bool:
+    """An empty or filtered reply may be the server's doing, and the server may be mended."""
+    if (reply.finish_reason or "").startswith(("content_filter", REJECTED)):
+        return True
+    thought_too_long = reply.finish_reason == "length" and reply.completion_tokens
+    return not (reply.text.strip() or reply.refusal or thought_too_long)

@@ -1,0 +1,33 @@
+"""What a resumption does about lines that are gone from the journal."""
+
+import logging
+
+from llm_hiring.runner.chunks import chunks_of
+from llm_hiring.runner.prepare import PreparedRun
+from llm_hiring.runner.seating import outside_kinds
+from llm_hiring.store import parts
+from llm_hiring.store.journal import Journal
+from llm_hiring.study.design import llm_decisions
+
+log = logging.getLogger(__name__)
+
+
+def take_stock(prepared: PreparedRun, journal: Journal) -> None:
+    """Warns of them, and has finished games that may lack one played again from the journal."""
+    if warning := journal.shortfall(prepared.manifest.calls):
+        log.warning("%s", warning)
+        prepared.manifest.warnings.append(warning)
+    for chunk in chunks_of(prepared.study) if journal.tally.replies else ():
+        condition = chunk.condition
+        if not condition.settings.models or outside_kinds(condition):
+            continue
+        held = [journal.first_attempts(condition.game_id(index)) for index in chunk.indices]
+        # Games with no line at all would be paid for twice over, so their tables are kept.
+        if all(held) and (warning or min(held) < llm_decisions(condition) // condition.games):
+            parts.part_path(prepared.path, chunk.name).unlink(missing_ok=True)
+
+
+def settle(prepared: PreparedRun, journal: Journal) -> None:
+    """Takes the warning back if the cache held every lost reply."""
+    if journal.loss and journal.loss.replies <= 0:
+        prepared.manifest.warnings.remove(journal.loss.warning)
