@@ -1,6 +1,8 @@
 """Who sees whose outcomes. A network is a function from the seats and a generator to edges."""
 
+import random
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -73,7 +75,36 @@ def cliques(seats: int, rng: Generator, count: Count) -> Edges:
 @register_network("regular")
 @_needs("DEGREE < seats, one even", lambda seats, n: n < seats and n * seats % 2 == 0)
 def regular(seats: int, rng: Generator, degree: Count) -> Any:
-    return _networkx("random_regular_graph", rng, degree, seats)
+    """NetworkX starts over at each dead end, and in a nearly full graph almost every try is one.
+
+    There the missing edges are drawn instead. Doing so for every dense graph would change the
+    graphs that stored seeds give, so it is kept for those that take NetworkX a minute or more.
+    """
+    import networkx as nx
+
+    missing = seats - 1 - degree
+    if degree <= missing:
+        return _networkx("random_regular_graph", rng, degree, seats)
+    if missing > (seats - 45) / 6:  # From the tries that were counted for 30 to 400 seats.
+        with suppress(_OutOfTries):
+            return nx.random_regular_graph(degree, seats, seed=_Impatient(_seed(rng)))
+    return nx.complement(_networkx("random_regular_graph", rng, missing, seats))
+
+
+class _OutOfTries(Exception):
+    pass
+
+
+class _Impatient(random.Random):
+    """Gives up after a fixed amount of work, so that a seed's graph is the same on any machine."""
+
+    _left = 100_000_000
+
+    def shuffle(self, x: Any) -> None:
+        self._left -= len(x)
+        if self._left < 0:
+            raise _OutOfTries
+        super().shuffle(x)
 
 
 @register_network("erdos-renyi")
@@ -94,8 +125,12 @@ def scale_free(seats: int, rng: Generator, links: Count) -> Any:
 
 
 def _networkx(generator: str, rng: Generator, *arguments: float) -> Any:
-    """Seeded with the stream's key, so that NetworkX draws with Python's own generator."""
     import networkx as nx
 
+    return getattr(nx, generator)(*arguments, seed=_seed(rng))
+
+
+def _seed(rng: Generator) -> int:
+    """The stream's key, so that NetworkX draws with Python's own generator."""
     key: Any = rng.bit_generator.seed_seq
-    return getattr(nx, generator)(*arguments, seed=key.entropy)
+    return int(key.entropy)

@@ -8,6 +8,9 @@ from model_server import table_of
 
 import llm_hiring
 from llm_hiring import InputError, Study
+from llm_hiring.game.graph import draw_graph
+from llm_hiring.game.streams import key_of
+from llm_hiring.sharing import networks
 from llm_hiring.study.edgelist import read_edges
 
 PATH = [(0, 1), (1, 2), (2, 3)]
@@ -152,3 +155,22 @@ def test_a_prompt_shows_what_it_says_it_shows(tmp_path, server, network, sharing
             assert all(means[label] < max(means.values()) for label in warned[1].split(", "))
             warnings += 1
     assert bool(warnings) == (rule == "screen")
+
+
+@pytest.mark.parametrize(("seats", "degree"), [(100, 90), (100, 98), (100, 99), (200, 190)])
+def test_a_nearly_full_regular_graph_is_drawn(seats, degree):
+    one, other = (draw_graph(f"regular:{degree}", seats=seats, key=key) for key in (1, 2))
+    assert set(one.degrees) == {degree}
+    assert (one.id == other.id) == (degree == seats - 1)
+
+
+@pytest.mark.parametrize(("seats", "degree"), [(10, 4), (10, 8), (20, 18), (100, 60)])
+def test_a_regular_graph_that_networkx_can_draw_is_its_graph(seats, degree):
+    theirs = nx.random_regular_graph(degree, seats, seed=key_of(7, "network"))
+    ours = draw_graph(f"regular:{degree}", seats=seats, key=7)
+    assert ours.edges.tolist() == sorted(map(sorted, theirs.edges))
+
+
+def test_a_dense_graph_that_takes_too_many_tries_is_still_drawn(monkeypatch):
+    monkeypatch.setattr(networks._Impatient, "_left", 10)
+    assert set(draw_graph("regular:16", seats=20, key=1).degrees) == {16}
