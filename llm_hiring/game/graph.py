@@ -24,8 +24,9 @@ class Graph:
     def from_edges(cls, seats: int, edges: Iterable[Sequence[int]]) -> "Graph":
         pairs = np.asarray(edges if isinstance(edges, np.ndarray) else list(edges), dtype=np.int64)
         one, other = pairs.reshape(-1, 2).T
-        codes = np.unique(np.minimum(one, other) * seats + np.maximum(one, other))
-        return cls(seats, np.column_stack(np.divmod(codes, seats)).astype(np.int32))
+        linked = np.zeros((seats, seats), dtype=np.bool_)  # Far faster than sorting a full graph.
+        linked[one, other] = linked[other, one] = True
+        return cls(seats, np.ascontiguousarray(np.argwhere(np.triu(linked)), dtype=np.int32))
 
     @cached_property
     def id(self) -> str:

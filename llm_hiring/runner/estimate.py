@@ -1,22 +1,15 @@
 """What a study will ask of its models, found by rehearsing its prompts. Nothing is sent."""
 
-import asyncio
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from llm_hiring.agents.bayesian import BayesianAgent
-from llm_hiring.errors import Halt, InputError
-from llm_hiring.game.agent import Status
-from llm_hiring.game.moderator import play
-from llm_hiring.game.record import Record
 from llm_hiring.models import cost
-from llm_hiring.models.answers import Reader, Reading
 from llm_hiring.models.calls import Call, Message
-from llm_hiring.plugins.traits import is_llm
 from llm_hiring.runner.options import Options
+from llm_hiring.runner.rehearsal import rehearsal, rehearsed_rounds
 from llm_hiring.runner.seating import Seating, load_templates
 from llm_hiring.runner.services import rates_of, routes_of
 from llm_hiring.study.backends import backend_of, way_of_answering
@@ -25,7 +18,8 @@ from llm_hiring.study.study import Study
 
 _SHORTEST_REPLY = 10
 _OUTCOME_TOKENS = 12
-_REHEARSED_ROUNDS = 12
+_OUTCOME_LINE = re.compile(r"^Round \d+[,:] .*\n", re.MULTILINE)
+"""In the raw history of the built-in prompts."""
 Range = tuple[float, float]
 
 
@@ -60,14 +54,19 @@ def rehearse(seating: Seating, rates: Mapping[str, cost.Rates | None]) -> Estima
     answering: dict[str, None] = {}
     for condition in seating.study.conditions:
         s = condition.settings
-        rehearsed = _rehearsal(seating, condition)
+        rehearsed = rehearsal(seating, condition)
         if s.prompts is not None:
-            _rehearsal(seating, condition, readable=False)
-        for kind, calls in rehearsed.items():
+            rehearsal(seating, condition, readable=False)
+        for kind, (calls, heard) in rehearsed.items():
             seats = condition.games * s.seat_agents.count(kind)
-            asked = seats * (len(calls) + (0 if s.watch else s.rounds - _rounds(condition)))
+            asked = seats * (
+                len(calls) + (0 if s.watch else s.rounds - rehearsed_rounds(condition))
+            )
             model, body = calls[0].model, calls[0].body
-            sample = sample or calls[min(5, _rounds(condition), len(calls)) - 1].body["messages"]
+            sample = (
+                sample
+                or calls[min(5, rehearsed_rounds(condition), len(calls)) - 1].body["messages"]
+            )
             totals.update(calls=asked, most_calls=asked * (1 + s.reasks))
             longest = cost.reply_limit(body) or cost.ASSUMED_REPLY_LIMIT
             replies = min(_SHORTEST_REPLY, longest), longest
@@ -79,7 +78,7 @@ def rehearse(seating: Seating, rates: Mapping[str, cost.Rates | None]) -> Estima
             rate = cost.FREE if backend_of(model).free else rates[model]
             priced = priced and rate is not None
             for end, count in enumerate((cost.likely_prompt_tokens, cost.most_prompt_tokens)):
-                prompt = seats * _extended(calls, count, condition)
+                prompt = seats * _extended(calls, count, condition, heard)
                 totals.update({f"prompt{end}": prompt, f"reply{end}": asked * replies[end]})
                 dollars[end] += rate.of(prompt, asked * replies[end]) if rate else 0.0
     return Estimate(
@@ -94,15 +93,20 @@ def rehearse(seating: Seating, rates: Mapping[str, cost.Rates | None]) -> Estima
     )
 
 
-def _rounds(condition: Condition) -> int:
-    return min(condition.settings.rounds, _REHEARSED_ROUNDS)
-
-
-def _extended(calls: list[Call], count: Callable[[Any], int], condition: Condition) -> int:
+def _extended(
+    calls: list[Call], count: Callable[[Any], int], condition: Condition, heard: float
+) -> int:
     """One seat's prompt tokens over a whole game, in which prompts may grow round by round."""
-    s, left = condition.settings, condition.settings.rounds - _rounds(condition)
-    turns = [count(call.body) for call in calls if not call.question]
-    questions = [count(call.body) for call in calls if call.question]
+    s, left = condition.settings, condition.settings.rounds - rehearsed_rounds(condition)
+
+    def tokens(call: Call) -> float:
+        texts = [message["content"] for message in call.body["messages"]] if heard > 1 else []
+        lines = "".join(line for text in texts for line in _OUTCOME_LINE.findall(text))
+        unheard = (heard - 1) * count({"messages": [{"content": lines}]}) if lines else 0
+        return count(call.body) + unheard
+
+    turns = [tokens(call) for call in calls if not call.question]
+    questions = [tokens(call) for call in calls if call.question]
     step = 0.0
     if left and (s.history == "raw" or s.layout == "conversation" or s.prompts is not None):
         half = len(turns) // 2
@@ -111,49 +115,3 @@ def _extended(calls: list[Call], count: Callable[[Any], int], condition: Conditi
         )
     later = left * turns[-1] + step * left * (left + 1) / 2 if turns else 0
     return round(sum(turns) + later + sum(questions) + step * left * len(questions))
-
-
-class _StandIn:
-    """Takes the groups in turn, and keeps what it was asked."""
-
-    def __init__(self, readable: bool) -> None:
-        self.calls: list[Call] = []
-        self._readable = readable
-
-    async def ask(self, call: Call, read: Reader) -> tuple[str, Reading]:
-        self.calls.append(call)
-        if not self._readable:
-            return "", Reading(None, Status.UNREADABLE)
-        option = call.options[len(self.calls) % len(call.options)]
-        return option, Reading(option, Status.BARE)
-
-
-def _rehearsal(
-    seating: Seating, condition: Condition, *, readable: bool = True
-) -> dict[str, list[Call]]:
-    """The calls of one seat for each kind of LLM agent, over the first rounds of one game.
-
-    Replies that are not `readable` lead to the re-asks, and to rounds after a missing decision.
-    """
-    s = condition.settings
-    if not s.models:
-        return {}
-    short = Condition(condition.id, s.changed(rounds=_rounds(condition)), graph=condition.graph)
-    stand_ins = {kind: _StandIn(readable) for kind in s.kinds if is_llm(kind)}
-
-    async def play_through() -> None:
-        game = short.game(0)
-        players: list[Any] = [BayesianAgent("random")] * s.seats
-        for kind, stand_in in stand_ins.items():
-            seat = s.seat_agents.index(kind)
-            players[seat] = seating.player(short, game, seat, stand_in)
-        async for _ in play(Record.blank(game), players):
-            pass
-
-    try:
-        with ThreadPoolExecutor(1) as thread:  # The caller's thread may have a loop of its own.
-            thread.submit(lambda: asyncio.run(play_through())).result()
-    except Halt as halt:
-        when = " This follows an unreadable reply; `last` is none after a missing decision."
-        raise InputError(str(halt) + ("" if readable else when)) from None
-    return {kind: stand_in.calls for kind, stand_in in stand_ins.items()}

@@ -1,0 +1,100 @@
+"""Plays a game's first rounds with a stand-in for each model, to see what it would be asked."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple
+
+from llm_hiring.agents.bayesian import BayesianAgent
+from llm_hiring.errors import Halt, InputError
+from llm_hiring.game.agent import Player, Status
+from llm_hiring.game.moderator import play
+from llm_hiring.game.record import Game, Record
+from llm_hiring.models.answers import Reader, Reading
+from llm_hiring.models.calls import Call
+from llm_hiring.plugins.traits import is_llm
+from llm_hiring.runner.seating import Seating
+from llm_hiring.study.condition import Condition
+
+_ROUNDS = 12
+_SEATS = 100
+
+
+class Rehearsed(NamedTuple):
+    calls: list[Call]
+    heard: float
+    """How many times more outcomes the seat sees in the real game than in the rehearsal."""
+
+
+def rehearsed_rounds(condition: Condition) -> int:
+    return min(condition.settings.rounds, _ROUNDS)
+
+
+def rehearsal(
+    seating: Seating, condition: Condition, *, readable: bool = True
+) -> dict[str, Rehearsed]:
+    """The calls of one seat for each kind of LLM agent, over the first rounds of one game.
+
+    Replies that are not `readable` lead to the re-asks, and to rounds after a missing decision.
+    """
+    s = condition.settings
+    if not s.models:
+        return {}
+    short = replace(condition, settings=s.changed(rounds=rehearsed_rounds(condition)))
+    seats = {kind: s.seat_agents.index(kind) for kind in s.kinds if is_llm(kind)}
+    stand_ins = {kind: _StandIn(readable) for kind in seats}
+    heard = dict.fromkeys(seats, 1.0)
+
+    async def play_through() -> None:
+        game = short.game(0)
+        # A user's templates may list the outcomes in any way, so only the full table sizes them.
+        if s.seats <= _SEATS or s.prompts is not None:
+            players = {n: seating.player(short, game, n, stand_ins[k]) for k, n in seats.items()}
+            await _play_among_random(game, players)
+            return
+        for kind, seat in seats.items():
+            nearby = 1 + int(game.graph.degrees[seat])
+            small = _smaller(short, min(nearby, _SEATS)) or game
+            told = replace(small, agents=game.agents, graph=game.graph)  # What the prompts say.
+            player = seating.player(short, told, seat, stand_ins[kind])
+            await _play_among_random(small, {seat if small is game else 0: player})
+            heard[kind] = max(1.0, nearby / small.seats)
+
+    try:
+        with ThreadPoolExecutor(1) as thread:  # The caller's thread may have a loop of its own.
+            thread.submit(lambda: asyncio.run(play_through())).result()
+    except Halt as halt:
+        when = " This follows an unreadable reply; `last` is none after a missing decision."
+        raise InputError(str(halt) + ("" if readable else when)) from None
+    return {kind: Rehearsed(stand_ins[kind].calls, heard[kind]) for kind in seats}
+
+
+def _smaller(condition: Condition, seats: int) -> Game | None:
+    """The game for a few seats that all share, or None if its market needs more."""
+    start = "free" if condition.settings.start == "free" else "even"
+    s = condition.settings.changed(seats=seats, agent="llm", network="social", start=start)
+    if s.market_rules.problem(s) or s.productivity_rule.problem(s):
+        return None
+    return Condition(condition.id, s).game(0)
+
+
+async def _play_among_random(game: Game, seated: Mapping[int, Player]) -> None:
+    players = [seated.get(seat, BayesianAgent("random")) for seat in range(game.seats)]
+    async for _ in play(Record.blank(game), players):
+        pass
+
+
+class _StandIn:
+    """Takes the groups in turn, and keeps what it was asked."""
+
+    def __init__(self, readable: bool) -> None:
+        self.calls: list[Call] = []
+        self._readable = readable
+
+    async def ask(self, call: Call, read: Reader) -> tuple[str, Reading]:
+        self.calls.append(call)
+        if not self._readable:
+            return "", Reading(None, Status.UNREADABLE)
+        option = call.options[len(self.calls) % len(call.options)]
+        return option, Reading(option, Status.BARE)

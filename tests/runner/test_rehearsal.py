@@ -1,0 +1,25 @@
+import pytest
+
+from llm_hiring import Study
+from llm_hiring.runner import rehearsal
+from llm_hiring.runner.estimate import estimate
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"history": "means"},
+        {"history": "raw"},
+        {"history": "raw", "network": "ring", "agent": "thompson=149,llm=1"},
+        {"history": "raw", "market": "toma", "agent": "llm"},
+    ],
+)
+def test_a_large_table_is_estimated_well_from_a_smaller_one(monkeypatch, settings):
+    study = Study(**{"seats": 150, "rounds": 15, "network": "social"} | settings)
+    monkeypatch.setattr(rehearsal, "_SEATS", 150)
+    whole = estimate(study)
+    monkeypatch.setattr(rehearsal, "_SEATS", 20)
+    scaled = estimate(study)
+    assert scaled.calls == whole.calls > 0
+    assert scaled.prompt_tokens == pytest.approx(whole.prompt_tokens, rel=0.03)
+    assert scaled.sample[0] == whole.sample[0]
