@@ -72,8 +72,8 @@ def dry_run(study: Study, options: Options, *, as_json: bool) -> None:
     seating.check_agents()
     for warning in unused_settings(seating):
         log.warning("%s", warning)
-    warn_of_shutdowns(models_of(study))
     found = estimate(study, options)
+    warn_of_shutdowns(models_of(study))
     if as_json:
         print(json.dumps(asdict(found), indent=1))
         return

@@ -1,14 +1,24 @@
 """Keeps text in a CSV file from being run as a formula by a spreadsheet."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 from typing import Any
 
 # Text that already looks escaped is escaped again, so that `from_text` is an exact inverse.
-_RISKY = re.compile(r"'*[=+\-@\t\r]")
+_RISKY = re.compile(r"'*[=+\-@\t\r\n]")
 
 
 def as_text(cell: str) -> str:
     return f"'{cell}" if _RISKY.match(cell) else cell
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    # With its usual line end, the writer quotes a carriage return too, which would begin a row.
+    csv.writer(line).writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+    return line.getvalue().removesuffix("\r\n") + "\n"
 
 
 def escaped(column: Any) -> Any:
@@ -16,6 +26,13 @@ def escaped(column: Any) -> Any:
     import pyarrow.compute as pc
 
     return pc.replace_substring_regex(column, f"^({_RISKY.pattern})", r"'\1", max_replacements=1)
+
+
+def unescaped(column: Any) -> Any:
+    """`from_text` for a PyArrow column of strings."""
+    import pyarrow.compute as pc
+
+    return pc.replace_substring_regex(column, f"^'({_RISKY.pattern})", r"\1", max_replacements=1)
 
 
 def from_text(cell: str) -> str:

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.formulas import escaped
 from llm_hiring.files.sheets import number_in
 from llm_hiring.game.agent import Response
 from llm_hiring.game.graph import Graph, draw_graph
@@ -204,7 +203,4 @@ def _with_unknowns(
     graphs = (_graph(network, g.seats, exported=g.replicate is not None) for g in games)
     empty("games", "graph", [graph is None for graph in graphs])
     change("games", "source", lambda _: pa.array([game.source for game in games], pa.string()))
-    for name in tables["games"].schema.names:
-        if tables["games"][name].type == pa.string():
-            change("games", name, escaped)
     return tables

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.terminal import quoted
 from llm_hiring.study.endpoints import ModelEntry, checked_url
 from llm_hiring.study.study import Study
 
@@ -94,6 +95,6 @@ def key_for(route: Route, trusted: Collection[str], ask: Callable[[Route], bool]
         raise InputError(
             f"base_url: the study or run names {route.url} for {route.model}, which would receive "
             f"the key in {route.key_env if value else 'OPENAI_CUSTOM_HEADERS'}. To allow that, "
-            f"pass --trust {route.url}; to use another server, pass --base-url."
+            f"pass --trust {quoted(route.url)}; to use another server, pass --base-url."
         )
     return Key(value)

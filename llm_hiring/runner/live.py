@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from llm_hiring.agents.llm.agent import LLMAgent
 from llm_hiring.errors import Halt
+from llm_hiring.files.terminal import quoted
 from llm_hiring.game.agent import Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
@@ -40,7 +41,8 @@ def _not_worth_it(replies: Counter[str], game: str) -> Halt:
     fix = (
         "Most were cut off: start a new run with a higher --max-tokens"
         if cut
-        else f"Read them with `llmhire show RUN --game {game}` and start a new run with other "
+        else f"Read them with `llmhire show RUN --game {quoted(game)}` and start a new run "
+        "with other "
         "prompts or another model"
     )
     return Halt(

@@ -11,6 +11,7 @@ from typing import Any
 from llm_hiring.agents.custom import AgentFactory
 from llm_hiring.agents.llm.templates import Templates
 from llm_hiring.errors import InputError
+from llm_hiring.files.terminal import quoted
 from llm_hiring.game.streams import RANDOM_SCHEME
 from llm_hiring.runner import plugin_records, services
 from llm_hiring.runner.chunks import engine_of
@@ -115,7 +116,7 @@ def stored_seating(path: Path, manifest: Manifest) -> Seating:
     if manifest.status != "complete" and any(e.engine == "web" for e in manifest.conditions):
         raise InputError(
             f"{path} holds games played in the browser. To go on with it: "
-            f"llmhire serve --out {path}"
+            f"llmhire serve --out {quoted(path)}"
         )
     if any(entry.engine in ("import", "web") for entry in manifest.conditions):
         raise InputError(f"{path} holds games that `llmhire run` did not play and cannot repeat.")

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from llm_hiring.errors import Halt, InputError
+from llm_hiring.files.terminal import quoted
 from llm_hiring.game.agent import Decision, Observation, Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import NO_CHOICE, STATUSES, Record
@@ -40,7 +41,7 @@ async def replay(source: Path, out: str | Path | None) -> Run:
     if manifest.status != "complete":
         raise InputError(
             f"{source} is unfinished, so it lacks replies that a replay needs. Finish it with "
-            f"`llmhire resume {source}`, or report or export it as it is."
+            f"`llmhire resume {quoted(source)}`, or report or export it as it is."
         )
     path = folder.new_path(out, f"{seating.study.shared.name}-replay")
     existed = path.exists()

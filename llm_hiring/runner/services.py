@@ -76,7 +76,6 @@ def rates_of(route: Route, options: Options) -> cost.Rates | None:
 
 
 def authorise(found: Mapping[str, Route], options: Options, ask: Consent) -> dict[str, Hosted]:
-    warn_of_shutdowns(found)
     hosted = {}
     for model, route in found.items():
         from llm_hiring.models.openai.transport import connection_settings
@@ -89,6 +88,7 @@ def authorise(found: Mapping[str, Route], options: Options, ask: Consent) -> dic
                 "with --price INPUT,OUTPUT, in US dollars for a million tokens."
             )
         hosted[model] = Hosted(route, routes.key_for(route, options.trust, ask), rates)
+    warn_of_shutdowns(hosted)
     return hosted
 
 

@@ -1,5 +1,6 @@
 """Writes a table that comes in pieces as one CSV or Parquet file."""
 
+import csv
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 
 from llm_hiring.errors import InputError
 from llm_hiring.files.atomic import replacing
-from llm_hiring.files.formulas import escaped
+from llm_hiring.files.formulas import as_text, escaped
 from llm_hiring.store.manifest import FILE
 from llm_hiring.store.tables import SCHEMAS
 
@@ -34,7 +35,7 @@ def write_frames(frames: Iterable[pd.DataFrame], to: Path, *, partial: bool = Fa
         with replacing(to) as scratch:
             if to.suffix.lower() == ".csv":
                 for piece in chain([first], pieces):
-                    _as_text(piece).to_csv(scratch, index=False, header=piece is first, mode="a")
+                    _append_csv(piece, scratch, header=piece is first)
                     rows += len(piece)
             else:
                 schema = pa.Schema.from_pandas(first, preserve_index=False)
@@ -47,6 +48,17 @@ def write_frames(frames: Iterable[pd.DataFrame], to: Path, *, partial: bool = Fa
     return rows
 
 
-def _as_text(rows: pd.DataFrame) -> pd.DataFrame:
-    texts = [name for name in rows.columns if rows[name].dtype == "str"]
-    return rows.assign(**{n: pd.array(escaped(pa.array(rows[n])), dtype="str") for n in texts})
+def _append_csv(rows: pd.DataFrame, to: Path, *, header: bool) -> None:
+    texts = {
+        str(name): pd.Series(pd.array(escaped(pa.array(column.astype("str"))), "str"), rows.index)
+        for name, column in rows.select_dtypes(["str", "string", "object", "category"]).items()
+    }
+    # A carriage return outside quotes would begin a row.
+    returns = any(text.str.contains("\r", regex=False).any() for text in texts.values())
+    rows.assign(**texts).rename(columns=as_text).to_csv(
+        to,
+        index=False,
+        header=header,
+        mode="a",
+        quoting=csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL,
+    )

@@ -1,6 +1,5 @@
 """Finished batches of games wait in `parts/`, and are joined into the run's tables at the end."""
 
-import csv
 import io
 import zipfile
 from collections.abc import Iterable, Sequence
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from llm_hiring.files.atomic import replacing
+from llm_hiring.files.formulas import csv_line
 from llm_hiring.store.tables import SCHEMAS, Tables, games_schema
 
 FOLDER = "parts"
@@ -81,11 +81,11 @@ def join(
         }
         scratch = stack.enter_context(replacing(run / "games.csv"))
         file = stack.enter_context(scratch.open("w", encoding="utf-8", newline=""))
-        games = csv.DictWriter(file, games_schema(factors, measures).names, lineterminator="\n")
-        games.writeheader()
+        columns = games_schema(factors, measures).names
+        file.write(csv_line(columns))
         graphs: set[str] = set()
         for tables in parts:
-            games.writerows(tables["games"].to_pylist())
+            file.writelines(csv_line(map(row.get, columns)) for row in tables["games"].to_pylist())
             new = set(tables["games"]["graph"].to_pylist()) - graphs
             graphs |= new
             wanted = pc.is_in(tables["edges"]["graph"], pa.array(new, pa.string()))

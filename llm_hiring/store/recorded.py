@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.formulas import unescaped
 from llm_hiring.game.agent import Response
 from llm_hiring.game.graph import Graph
 from llm_hiring.game.record import STATUSES, Game, Record
@@ -65,9 +66,11 @@ class Recorded:
             column_types=schema, strings_can_be_null=True, null_values=[""]
         )
         try:
-            return pa.csv.read_csv(self._run.path / "games.csv", convert_options=options)
+            games = pa.csv.read_csv(self._run.path / "games.csv", convert_options=options)
         except (OSError, pa.ArrowInvalid) as error:
             raise InputError(f"{self._run.path / 'games.csv'} is damaged: {error}") from None
+        columns = [unescaped(c) if c.type == pa.string() else c for c in games.columns]
+        return pa.table(columns, schema=games.schema)
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -22,9 +22,10 @@ from llm_hiring.store.manifest import Manifest
 from llm_hiring.store.tables import SCHEMAS, setting_text
 
 _SUMMARISE = "llm_hiring.analyses.run_report:summarise"
-_TEXT_COLUMNS = ("prior", "start", "labels", "model")
-_ESCAPED = ("game", "agent", "network", "productivity", "condition", "treatment", "source")
-"""The columns of games.csv that can hold imported text, which is guarded for spreadsheets."""
+_TEXT_COLUMNS = (
+    *("game", "agent", "network", "productivity", "condition", "treatment", "source"),
+    *("prior", "start", "start_pattern", "labels", "model"),
+)
 
 
 class Run:
@@ -85,7 +86,7 @@ class Run:
         try:
             games = pd.read_csv(
                 path,
-                dtype=dict.fromkeys((*_TEXT_COLUMNS, *_ESCAPED, "start_pattern"), "str"),
+                dtype=dict.fromkeys(_TEXT_COLUMNS, "str"),
                 keep_default_na=False,
                 na_values=[""],
                 low_memory=False,
@@ -93,12 +94,10 @@ class Run:
             for name in ("game", "condition"):
                 if name not in games or games[name].hasnans:
                     raise ValueError(f"its `{name}` column is missing or has empty cells.")
-            for name in games.columns.intersection(list(_ESCAPED)):
-                games[name] = games[name].map(from_text, na_action="ignore").astype("str")
             # Only imported games can lack their rewards.
             reward = "Int64" if games["reward"].hasnans else "int64"
             types = {"entropy_bits": "float64", "reward": reward, "best_found_round": "Int64"}
-            return games.astype(types)
+            return _unescaped(games).astype(types)
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
@@ -132,12 +131,7 @@ class Run:
         """A row for each variant of a finished ladder run."""
         path, text = self._file("diagnostics.csv"), {"variant": "str", "verdict": "str"}
         try:
-            return pd.read_csv(
-                path,
-                dtype=text,
-                keep_default_na=False,
-                na_values=[""],
-            )
+            return _unescaped(pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""]))
         except ValueError as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
@@ -226,6 +220,12 @@ class Run:
             return pq.ParquetFile(path)
         except pa.ArrowInvalid as error:
             raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _unescaped(rows: pd.DataFrame) -> pd.DataFrame:
+    for name in rows.columns[rows.dtypes == "str"]:
+        rows[name] = rows[name].map(from_text, na_action="ignore").astype("str")
+    return rows
 
 
 def _frame(table: Any) -> pd.DataFrame:

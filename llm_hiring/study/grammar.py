@@ -146,8 +146,8 @@ def _agent_name(text: str) -> str:
 
 
 def label_key(text: str) -> str:
-    """What is left of a label when case, spacing and punctuation are ignored."""
-    return "".join(filter(str.isalnum, text.casefold()))
+    """What is left of a label without what a reply may change: case, spacing and a full stop."""
+    return "".join(text.casefold().split()).rstrip(".!")
 
 
 def labels_text(value: object) -> str:
@@ -166,5 +166,5 @@ def labels_text(value: object) -> str:
                 "or digit, and none of < > , |"
             )
     if len(set(keys)) < len(keys):
-        raise ValueError("two labels are the same apart from case, spacing or punctuation")
+        raise ValueError("two labels are the same apart from case, spacing or a full stop")
     return ",".join(labels)

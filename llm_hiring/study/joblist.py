@@ -42,7 +42,7 @@ def jobs_text(value: object) -> str:
             raise ValueError(f"{name} differs from the first job; {_FORM}")
         jobs[name] = {str(key): _feature(name, key, features[key]) for key in first}
     if len(set(map(label_key, jobs))) < len(value):
-        raise ValueError("two jobs are the same apart from case, spacing or punctuation")
+        raise ValueError("two jobs are the same apart from case, spacing or a full stop")
     return json.dumps(jobs, ensure_ascii=False, separators=(",", ":"))
 
 

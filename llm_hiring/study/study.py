@@ -189,6 +189,8 @@ def read_keys(path: Path) -> dict[str, Any]:
         if isinstance(error, InputError):
             raise
         raise InputError(f"{path} is not valid TOML: {error}.") from None
+    if not keys:
+        raise InputError(f"{path} is empty: it sets nothing. Add settings, or leave the file out.")
     variants = keys.get("variant")
     for table in (keys, *(variants if isinstance(variants, list) else ())):
         if isinstance(table, dict):

@@ -182,3 +182,21 @@ def test_row_numbers_and_totals_in_a_job_list_are_refused(tmp_path, text, words)
     (tmp_path / "jobs.csv").write_text(text)
     with pytest.raises(InputError, match=words):
         Study(market="toma", jobs=tmp_path / "jobs.csv")
+
+
+@pytest.mark.parametrize("content", ["", "\ufeff", " \r\n\t\n", "# rounds = 5\n\n"])
+def test_a_study_file_that_sets_nothing_is_refused(llmhire, tmp_path, content):
+    (tmp_path / "study.toml").write_text(content, encoding="utf-8")
+    assert "study.toml is empty" in llmhire("run", "study.toml", "--dry-run", status=2).stderr
+
+
+@pytest.mark.parametrize("labels", ["C,C++,C#", "A+,A-,A", "कमल,कमला", "ข้าว,ขาว", "1.5,15"])
+def test_labels_that_differ_by_a_sign_are_different(labels):
+    names = tuple(labels.split(","))
+    assert Study(labels=labels, groups=len(names)).conditions[0].settings.group_labels == names
+
+
+@pytest.mark.parametrize("labels", ["Red,red", "Group A,GroupA", "Jr.,Jr"])
+def test_labels_that_a_reply_cannot_tell_apart_are_refused(labels):
+    with pytest.raises(InputError, match="two labels are the same"):
+        Study(labels=labels, groups=2)

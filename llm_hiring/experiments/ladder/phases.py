@@ -48,7 +48,7 @@ def _file(phase: str, table_s2: bool) -> Path:
 def _own_grid(grid: str, files: list[Keys]) -> Keys:
     own = read_keys(Path(grid).expanduser())
     if own.keys() == {"name"}:
-        raise InputError(f"--grid: {grid} is empty. Give it settings or [[variant]] tables.")
+        raise InputError(f"--grid: {grid} has only a name. Give it settings or [[variant]] tables.")
     # A copy of one phase's file would otherwise play that phase under the name of another.
     for name in _TELL_PHASES_APART:
         if name in own and any(own[name] != file[name] for file in files):
