@@ -1,11 +1,9 @@
 """Where each participant stands, and what they are owed."""
 
-import csv
-import io
 import time
 from typing import NamedTuple
 
-from llm_hiring.files.formulas import as_text
+from llm_hiring.files.formulas import csv_line
 from llm_hiring.web.lobby import Lobby
 from llm_hiring.web.people import Participant
 from llm_hiring.web.seats import PersonSeat
@@ -66,16 +64,6 @@ def status_of(person: Participant, seat: PersonSeat | None) -> str:
 
 
 def payments_csv(lobby: Lobby) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(Payment._fields)
-    for person in lobby.people.values():
-        writer.writerow(
-            as_text(cell)
-            if isinstance(cell, str)
-            else f"{cell:.2f}"
-            if isinstance(cell, float)
-            else cell
-            for cell in payment_of(lobby, person)
-        )
-    return text.getvalue()
+    owed = (payment_of(lobby, person) for person in lobby.people.values())
+    rows = ([f"{v:.2f}" if isinstance(v, float) else v for v in payment] for payment in owed)
+    return csv_line(Payment._fields) + "".join(map(csv_line, rows))
