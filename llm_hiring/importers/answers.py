@@ -25,9 +25,9 @@ _PER_GROUP = re.compile(
 
 
 def survey_answer(seat: int, question: str, answer: object) -> Response:
-    if isinstance(answer, list):
-        answer = "; ".join(map(str, answer))
-    elif isinstance(answer, dict | bool):
+    if answer == []:
+        answer = None
+    elif isinstance(answer, list | dict | bool):
         answer = json.dumps(answer, ensure_ascii=False)
     text = "" if answer is None else encodable(str(answer)).strip()
     # "None" is an answer to a question such as "What was your strategy?".

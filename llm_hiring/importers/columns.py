@@ -52,7 +52,11 @@ def named(sheet: Sheet, name: str) -> str | None:
 
 
 def match(
-    sheet: Sheet, mapping: Mapping[str, Sequence[str]], fixed: Mapping[str, Sequence[str]] = {}
+    sheet: Sheet,
+    mapping: Mapping[str, Sequence[str]],
+    fixed: Mapping[str, Sequence[str]] = {},
+    *,
+    in_order: bool = False,
 ) -> Roles:
     """The user's `mapping` comes first, then the format's `fixed` columns, then the usual names."""
     roles = {
@@ -75,11 +79,13 @@ def match(
     if "game" not in {*fixed, *mapping} and "game" not in map(name_key, roles.get("game", ())):
         roles["game"] = roles.get("game", []) + _pick(sheet, "game", ["group"], free)
     roles = {role: columns for role, columns in roles.items() if columns}
-    for role in ("choice", "round"):
+    for role in ("choice",) if in_order else ("choice", "round"):
         if role not in roles:
+            other = ", or say --in-order if each player's rows are in order" * (role == "round")
             raise NoGames(
                 f"{sheet.name} has no column for the {role}. It needs one row a decision; name the "
-                f"column with --column {role}=NAME. Its columns are {listed(sheet.columns, 30)}."
+                f"column with --column {role}=NAME{other}. Its columns are "
+                f"{listed(sheet.columns, 30)}."
             )
     return roles
 

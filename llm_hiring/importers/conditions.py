@@ -13,6 +13,7 @@ from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.game.streams import key_of
 from llm_hiring.importers import groups
+from llm_hiring.importers.chances import chances_of, market_kind
 from llm_hiring.importers.raw_games import Found, Notes
 from llm_hiring.importers.spellings import fold
 from llm_hiring.importers.user_options import Stated
@@ -25,7 +26,7 @@ _EXPORTED_ID = re.compile(
 )
 _MISSING = {
     "network": "For the contrast, say --network social or --network asocial",
-    "productivity": "What needs it is left out, unless you state it with --productivity",
+    "productivity": "What needs it is left out, unless you give --productivity or --productivities",
     "agent": "Say who played with --agent",
 }
 
@@ -49,7 +50,7 @@ class ImportedCondition:
 
 
 def conditions_of(games: Sequence[Found], stated: Stated, notes: Notes) -> list[ImportedCondition]:
-    games = _with_stated([_with_exported_market(game) for game in games], stated)
+    games = _with_stated([_with_exported_market(game) for game in games], stated, notes)
     # As in a study. An export keeps its own order, so that it can be written out the same again.
     games.sort(key=lambda game: game.replicate is None and game.treatment.network == "asocial")
     jobs = groups.toma_jobs(games, stated, notes)
@@ -106,18 +107,35 @@ def _with_exported_market(game: Found) -> Found:
     return replace(game, treatment=replace(game.treatment, productivity=market))
 
 
-def _applies(flag: str, given: str, known: set[str]) -> set[str]:
-    """The values that a flag replaces: the unknown ones, or else the one that all games have."""
+def _applies(flag: str, given: str, known: set[str], notes: Notes) -> set[str]:
+    """The values that a flag replaces: the unknown ones, or else the one that all games have.
+
+    It also replaces a value that it makes exact, as `llm:gpt-4o` does `llm`.
+    """
     blank = known & {"", NOT_KNOWN}
-    if given and not blank and len(known) > 1:
+    if not given:
+        return blank
+    if not blank and len(known) == 1:
+        return known
+    vague = known & {_kind_of(flag, given)} - {given}
+    kept = known - blank - vague - {given}
+    if kept and not blank and not (vague and flag == "agent"):
         raise InputError(
-            f"--{flag}: the data has its own values ({listed(sorted(known))}), and {given} would "
-            "merge them. Leave the flag out, or import each part by itself."
+            f"--{flag}: the data or its paths have their own values ({listed(sorted(known))}), "
+            f"and {given} would merge them. Leave the flag out, or import each part by itself."
         )
-    return blank or known if given else blank
+    if kept:
+        notes.warn("", f"--{flag} {given} is not used where the data says {listed(sorted(kept))}.")
+    return blank | vague
 
 
-def _with_stated(games: Sequence[Found], stated: Stated) -> list[Found]:
+def _kind_of(flag: str, given: str) -> str:
+    if flag == "agent":
+        return "llm" if given.startswith("llm:") and "," not in given else given
+    return market_kind(grammar.numbers_in(given)) if given[0].isdigit() else given
+
+
+def _with_stated(games: Sequence[Found], stated: Stated, notes: Notes) -> list[Found]:
     if not stated.network and all(game.seats == 1 for game in games):
         # Someone who plays alone has nobody to hear from.
         games = [
@@ -126,15 +144,19 @@ def _with_stated(games: Sequence[Found], stated: Stated) -> list[Found]:
         ]
     for name in ("network", "productivity"):
         value = getattr(stated, name) or NOT_KNOWN
-        open_ = _applies(name, getattr(stated, name), {getattr(g.treatment, name) for g in games})
+        known = {getattr(game.treatment, name) for game in games}
+        open_ = _applies(name, getattr(stated, name), known, notes)
         games = [
             replace(game, treatment=replace(game.treatment, **{name: value}))
             if getattr(game.treatment, name) in open_
             else game
             for game in games
         ]
-    open_ = _applies("agent", stated.agent, {kind for game in games for kind in game.agents})
-    return [replace(game, agents=_seated(game, stated.agent, open_)) for game in games]
+    open_ = _applies("agent", stated.agent, {kind for game in games for kind in game.agents}, notes)
+    return [
+        replace(game, agents=_seated(game, stated.agent, open_), chances=chances_of(game, stated))
+        for game in games
+    ]
 
 
 def _seated(game: Found, agent: str, open_: set[str]) -> tuple[str, ...]:
@@ -223,6 +245,12 @@ def _describe(conditions: Sequence[ImportedCondition], stated: Stated, notes: No
     named = {fold(label) for member in members for label in member.labels}
     if other := stated.chances.keys() - named - {""}:
         raise InputError(f"--productivity: no group is called {listed(sorted(other))}.")
+    for member in members:
+        if other := member.game.chances.keys() - map(fold, member.labels) - {"", *stated.chances}:
+            raise InputError(
+                f"--productivities: {member.game.source} has no group {listed(sorted(other))}. "
+                "Correct it, or list every group in --labels."
+            )
     for setting, consequence in _MISSING.items():
         if unknown := [c for c in conditions if c.settings[setting] == NOT_KNOWN]:
             names = [c.settings["treatment"] for c in unknown if "treatment" in c.settings]

@@ -14,7 +14,7 @@ from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES, STATUSES
 from llm_hiring.importers.columns import EXPORTED, Roles
 from llm_hiring.importers.raw_games import UNKNOWN, Coded, Notes, counted
-from llm_hiring.importers.spellings import fold, names_in, truth, truths_in
+from llm_hiring.importers.spellings import SIGNED, fold, is_signed, names_in, truth, truths_in
 from llm_hiring.importers.user_options import Stated
 from llm_hiring.study.settings import MAX_ROUNDS
 
@@ -34,7 +34,7 @@ class Turns:
     roles: Roles
     exported: bool
     names: dict[str, Coded]
-    """By column: those that say which game a row belongs to."""
+    """By column: those that say which game and player a row belongs to."""
     games: NDArray[np.intp]
     players: NDArray[np.int32]
     rounds: NDArray[np.int32]
@@ -56,7 +56,7 @@ def is_export(sheet: Sheet) -> bool:
 
 def read_turns(sheet: Sheet, roles: Roles, stated: Stated, notes: Notes) -> Turns:
     exported = is_export(sheet)
-    rounds = _rounds(sheet, roles["round"][0], stated, notes)
+    rounds = None if stated.in_order else _rounds(sheet, roles["round"][0], stated, notes)
     names = {
         column: _identifiers(sheet, column, role, len(roles[role]) > 1)
         for role in (*_KEYS, "productivity")
@@ -64,8 +64,11 @@ def read_turns(sheet: Sheet, roles: Roles, stated: Stated, notes: Notes) -> Turn
     }
     players = np.zeros(len(sheet), dtype=np.int32)
     for column in roles.get("player", ()):
-        players = _identifiers(sheet, column, "player").codes
+        names[column] = _identifiers(sheet, column, "player")
+        players = names[column].codes
     keys = [names[column].codes for role in _KEYS for column in roles.get(role, ())]
+    if rounds is None:
+        rounds = _rounds_in_order(sheet, roles, _combined(keys, len(sheet)), players, stated, notes)
     for column in roles.get("productivity", ()):
         _check_market(sheet, column, names[column].codes, [*keys, players], rounds)
         keys.insert(0, names[column].codes)
@@ -119,7 +122,7 @@ def _check_market(
         first = np.unique(people, return_index=True)[1][people]
         problem = (
             "changes within a game, but it should name the game's market. Leave it out with "
-            "--column productivity= and state the chances with --productivity"
+            "--column productivity= and state the chances with --productivity or --productivities"
         )
         sheet.refuse(markets != markets[first], column, problem)
 
@@ -159,7 +162,7 @@ def _rounds(sheet: Sheet, column: str, stated: Stated, notes: Notes) -> NDArray[
     elif (first := lowest) > 1:
         problem = (
             "is the earliest, but rounds count from 0 or 1. If the games begin here, say "
-            "--first-round free or --first-round forced"
+            "--first-round free or --first-round forced; if it only orders the rows, --in-order"
         )
         sheet.refuse(rounds == lowest, column, problem)
     meaning = "the first free round" if first else "the forced start"
@@ -171,6 +174,39 @@ def _rounds(sheet: Sheet, column: str, stated: Stated, notes: Notes) -> NDArray[
     elif first != lowest:
         raise InputError(f"--first-round: {sheet.name} is llmhire's export, which has its own.")
     return np.asarray(rounds - lowest + first, dtype=np.int32)
+
+
+def _rounds_in_order(
+    sheet: Sheet,
+    roles: Roles,
+    games: NDArray[np.intp],
+    players: NDArray[np.int32],
+    stated: Stated,
+    notes: Notes,
+) -> NDArray[np.int32]:
+    """Numbers each game's rounds afresh: by the column for the round, or else down the file."""
+    if is_export(sheet):
+        raise InputError(f"--in-order: {sheet.name} is llmhire's export, which has its own rounds.")
+    if "round" in roles:
+        order = sheet.numbers(column := roles["round"][0])
+        sheet.refuse(np.isnan(order), column, "is blank. Fill it in, or remove the row")
+        places = pd.Series(order).groupby(games).rank(method="dense").astype(int)
+        by = f"in the order of {column}"
+    else:
+        seats = pd.Series(games).groupby([games, players])
+        places, by = seats.cumcount() + 1, "down each player's rows"
+        if seats.transform("size").groupby(games).nunique().max() > 1:
+            notes.warn(
+                sheet.name,
+                "some players have fewer rows than others in their game. They are taken to have "
+                "left early; if they missed a turn, add a row with an empty choice there.",
+            )
+    if places.max() > MAX_ROUNDS:
+        raise sheet.error(int(places.argmax()), f"its game has over {MAX_ROUNDS:,} rounds")
+    forced = stated.first_round == "forced"
+    first = "the forced start" if forced else "free (if not, --first-round forced)"
+    notes.tell(sheet.name, f"rounds are counted {by}, and the first is {first}.")
+    return np.asarray(places - int(forced), dtype=np.int32)
 
 
 def _exported_statuses(sheet: Sheet) -> NDArray[np.int8]:
@@ -204,7 +240,12 @@ def _rewards(
     rewards = np.full(len(sheet), UNKNOWN, dtype=np.int8)
     for column in roles.get("reward", ()):
         fix = "Correct it, or name another column with --column reward=NAME (none: reward=)"
-        if hired.any():
+        codes, values = sheet.where(hired).levels(column)
+        if is_signed(values):
+            notes.tell(sheet.name, SIGNED)
+            read = [truth(value) for value in values]
+            rewards[hired] = np.array([0 if one is None else one for one in read])[codes]
+        elif hired.any():
             rewards[hired] = truths_in(sheet.where(hired), column, fix)
         # Software that submits a default on a time-out may also pay for it.
         if "timeout" not in roles and not hired.all():

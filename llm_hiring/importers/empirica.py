@@ -1,7 +1,7 @@
 """An Empirica v2 export: a CSV file for each scope, with a column for each attribute."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +13,10 @@ from llm_hiring.errors import InputError
 from llm_hiring.files.sheets import BLANKS, Sheet, listed, name_key, read_sheet
 from llm_hiring.game.agent import Response
 from llm_hiring.importers import answers, columns
+from llm_hiring.importers.condition_names import treatment_in
 from llm_hiring.importers.decision_rows import read_turns
 from llm_hiring.importers.raw_games import Found, Notes, Treatment, counted
-from llm_hiring.importers.spellings import fold, loose_key, treatment_in, truth, truths_in
+from llm_hiring.importers.spellings import fold, loose_key, truth, truths_in
 from llm_hiring.importers.table import games_of
 from llm_hiring.importers.user_options import Stated
 
@@ -23,13 +24,16 @@ _SCOPES = ("playerRound", "round", "game", "player")
 _KEYS = ("id", "gameID", "roundID", "playerID", "index", "treatment", "ended")
 # Factors that are seen in the games themselves, or that only repeat `chatEnabled`.
 _NO_FACTORS = ("chatEnabled", "playerCount", "numRounds", "type")
+_PARTICIPANT = "participantIdentifier"
 _ROUND = "round of the game"
 
 
 def scope_files(folder: Path) -> dict[str, Path]:
     """Empty unless the folder is an export."""
     files = {path.name.casefold(): path for path in folder.iterdir()}
-    found = {s: files[f"{s.casefold()}.csv"] for s in _SCOPES if f"{s.casefold()}.csv" in files}
+    # Before version 1.9.6 the names were plural, and games.csv may then be anyone's table.
+    end = "s.csv" if "playerrounds.csv" in files and "playerround.csv" not in files else ".csv"
+    found = {s: files[s.casefold() + end] for s in _SCOPES if s.casefold() + end in files}
     return found if "playerRound" in found or {"game", "round"} <= found.keys() else {}
 
 
@@ -57,24 +61,30 @@ def read_empirica(
 
     people = _People(sheets.get("player"), name, stated, notes)
     games, ids = sheets["game"], _positions(sheets["game"])
-    turns = read_turns(rows, roles, stated, notes)
+    turns = read_turns(rows, roles, replace(stated, in_order=False), notes)
     found, played = [], set()
     game_of, game_ids = rows.levels(roles["game"][0])
-    player_of, player_ids = rows.levels(roles["player"][0])
-    for game, positions, seats in games_of(turns, stated, notes, "human"):
+    for game, positions, _ in games_of(turns, stated, notes, "human"):
         played.add(key := game_ids[game_of[positions[0]]])
         if key not in ids:
             raise rows.error(positions[0], f"its game is not in {games.name}. Give all of it")
         treatment = _treatment(games, ids[key], stated, notes)
-        seated = player_of[positions[np.unique(seats, return_index=True)[1]]]
-        responses = list(people.responses([player_ids[player] for player in seated]))
-        game = replace(game, file=name, name=key, unique=True)
+        responses = list(people.responses(game.ids.players))
+        known = replace(game.ids, participants=tuple(map(people.participant, game.ids.players)))
+        game = replace(game, file=name, name=key, unique=True, ids=known)
         found.append(replace(game, treatment=treatment, responses=responses))
     if unplayed := [key for key in ids if key not in played]:
         count = counted(len(unplayed), "game")
         notes.tell(name, f"skipped {count} that never started or had no decision.")
     if people.unseen:
         notes.tell(name, f"skipped {counted(len(people.unseen), 'player')} who never played.")
+    if people.lacking:
+        table = files["player"].name if "player" in files else "player.csv"
+        notes.warn(
+            name,
+            f"{table} lacks {counted(len(people.lacking), 'seated player')}. Their decisions "
+            "count, but they have no allocation or survey answers.",
+        )
     return found
 
 
@@ -143,6 +153,7 @@ class _People:
         self._sheet = sheet
         self._rows = {fold(key): row for key, row in _positions(sheet).items()} if sheet else {}
         self.unseen = set(self._rows)
+        self.lacking: set[str] = set()
         self._surveys: list[dict[str, object]] = []
         if sheet and (column := sheet.find("exitSurvey")):
             self._surveys = [answers.json_object(sheet, column, row) for row in range(len(sheet))]
@@ -157,10 +168,18 @@ class _People:
                 "people. Keep a question with --survey NAME.",
             )
 
-    def responses(self, players: list[str]) -> Iterator[Response]:
+    def participant(self, player: str) -> str:
+        """The id with which the person came, such as Prolific's, or else Empirica's own."""
+        row = self._rows.get(fold(player))
+        if self._sheet and row is not None and (column := self._sheet.find(_PARTICIPANT)):
+            return self._sheet.cells[column].iloc[row] or player
+        return player
+
+    def responses(self, players: Sequence[str]) -> Iterator[Response]:
         for seat, player in enumerate(map(fold, players)):
             self.unseen.discard(player)
             if self._sheet is None or (row := self._rows.get(player)) is None:
+                self.lacking.add(player)
                 continue
             if column := self._sheet.find(*answers.ALLOCATIONS):
                 yield from answers.allocation(self._sheet, column, row, seat)

@@ -10,7 +10,8 @@ from pathlib import Path
 from llm_hiring.errors import InputError
 from llm_hiring.files.sheets import listed, name_key
 from llm_hiring.game.streams import RANDOM_SCHEME
-from llm_hiring.importers import records
+from llm_hiring.importers import chances, records
+from llm_hiring.importers import seat_key as keys
 from llm_hiring.importers.conditions import ImportedCondition, conditions_of
 from llm_hiring.importers.raw_games import Notes, counted
 from llm_hiring.importers.sources import read_paths, short_names
@@ -41,6 +42,9 @@ def import_games(
     survey: Several = (),
     sheet: str | None = None,
     name: str | None = None,
+    productivities: Place | None = None,
+    in_order: bool = False,
+    seat_key: Place | None = None,
 ) -> Run:
     """Makes a run in the new folder `out` from tables, Empirica or oTree exports, or JSON logs.
 
@@ -56,6 +60,7 @@ def import_games(
         labels=labels,
         jobs=jobs,
         first_round=first_round,
+        in_order=in_order,
         missing=missing,
         survey=survey,
         sheet=sheet,
@@ -67,24 +72,34 @@ def import_games(
     sources = short_names(given)
     name = name or (Path(sources[0]).stem if len(sources) == 1 else "imported")
     path = folder.new_path(None if out is None else Path(out), name)
+    key = None if seat_key is None else Path(seat_key).expanduser()
+    if key:
+        keys.check_place(key, path)
     notes = Notes()
-    conditions = conditions_of(read_paths(given, stated, notes), stated, notes)
+    games = read_paths(given, stated, notes)
+    if productivities is not None:
+        games = chances.with_own_chances(games, Path(productivities).expanduser(), notes)
+    conditions = conditions_of(games, stated, notes)
+    members = [member for condition in conditions for member in condition.members]
+    chances.check_rewards(((member.game, member.labels) for member in members), notes)
     _check_used(stated, notes)
     for condition in conditions:
         records.check(condition)
 
     notes.show()
+    if key:
+        keys.write(key, members)
+        log.info("Wrote the key from players to seats to %s. It identifies people.", key)
     manifest = _manifest(name, sources, conditions, notes)
     with folder.locked(path, new=True):
         columns_shown = [*manifest.factors, "source"]
-        tables = (t for c in conditions for t in records.tables_of(c, stated, columns_shown))
+        tables = (t for c in conditions for t in records.tables_of(c, columns_shown))
         own = (name for c in conditions for name in records.basics_of(c).market_rules.columns)
         try:
             parts.join(path, tables, columns_shown, [*dict.fromkeys(own)], decisions=True)
             manifest.write(path)
         except OSError as error:
             raise InputError(f"--out: cannot write to {path}: {error.strerror or error}.") from None
-    games = [member.game for condition in conditions for member in condition.members]
     decisions = sum(int((game.choices.codes >= 0).sum()) for game in games)
     sizes = (decisions, "decision"), (len(games), "game"), (len(conditions), "condition")
     log.info("Imported %s of %s in %s.", *(counted(*size) for size in sizes))
@@ -111,6 +126,7 @@ def _manifest(
         random_scheme=RANDOM_SCHEME,
         versions=versions(),
         study={"name": name, "record": "decisions", "sources": list(sources)}
+        | {"sha256": notes.checksums, "skipped": list(notes.skipped.values())}
         | {"notes": notes.lines(logging.INFO)},
         factors=[f for f in _FACTORS if len({c.settings.get(f) for c in conditions}) > 1],
         conditions=[

@@ -16,11 +16,12 @@ from llm_hiring.game.agent import Response, Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.importers.answers import encodable
 from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, NoGames, Notes, Treatment, counted
-from llm_hiring.importers.spellings import truth
+from llm_hiring.importers.spellings import SIGNED, is_signed, truth
 from llm_hiring.importers.user_options import Stated
 from llm_hiring.study.settings import MAX_GROUPS, MAX_SEATS
 
 Entry = dict[str, Any]
+_NEXT_VALUE = re.compile(r"[^\s,]")
 
 
 def read_log(path: Path, name: str, stated: Stated, notes: Notes) -> list[Found]:
@@ -33,6 +34,8 @@ def read_log(path: Path, name: str, stated: Stated, notes: Notes) -> list[Found]
             values = entry.get(key)
             if values is not None and (not isinstance(values, list) or len(values) != seats):
                 raise InputError(f"{where}: {key} should list {seats} values, one for each agent.")
+    if _read_signed([entry for _, entry in entries]):
+        notes.tell(name, SIGNED)
     choices = np.full((first + len(entries), seats), UNKNOWN, dtype=np.int32)
     rewards = np.full(choices.shape, UNKNOWN, dtype=np.int8)
     statuses = np.full(choices.shape, STATUS_CODES[Status.OK], dtype=np.int8)
@@ -68,7 +71,7 @@ def read_log(path: Path, name: str, stated: Stated, notes: Notes) -> list[Found]
 def _entries(path: Path, name: str) -> tuple[int, list[tuple[str, Entry]]]:
     """The first round's number, and each round's entry with its place for messages."""
     try:
-        content = json.loads(read_text(path, "log", max_bytes=MAX_BYTES))
+        content = _parsed(read_text(path, "log", max_bytes=MAX_BYTES))
     except json.JSONDecodeError as error:
         problem = f"{name}, line {error.lineno}: not valid JSON ({error.msg})."
         begun = '"choices"' in error.doc
@@ -95,6 +98,31 @@ def _entries(path: Path, name: str) -> tuple[int, list[tuple[str, Entry]]]:
     if lacking := [round_ for round_ in rounds if round_ not in by_round]:
         raise InputError(f"{name} has no round {lacking[0]}. Give the whole log.")
     return first, [by_round[round_] for round_ in rounds]
+
+
+def _parsed(text: str) -> Any:
+    """One JSON value, or a list of those that follow each other, as a round to a line does."""
+    values, decoder, end = [], json.JSONDecoder(), 0
+    while start := _NEXT_VALUE.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        values.append(value)
+    return values[0] if len(values) == 1 else values
+
+
+def _read_signed(entries: list[Entry]) -> bool:
+    """Turns rewards of -1 into 0, if they stand for failures."""
+    if not is_signed(str(value).strip() for e in entries for value in e.get("rewards") or ()):
+        return False
+
+    def read(value: object) -> object:
+        return 0 if _whole(value) == -1 else value
+
+    for entry in entries:
+        entry["rewards"] = entry.get("rewards") and [*map(read, entry["rewards"])]
+        for reply in entry["responses"] if isinstance(entry.get("responses"), list) else ():
+            if isinstance(reply, dict) and "reward" in reply:
+                reply["reward"] = read(reply["reward"])
+    return True
 
 
 def _whole(value: object) -> int | None:

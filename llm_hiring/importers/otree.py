@@ -7,7 +7,7 @@ import numpy as np
 from llm_hiring.files.sheets import Sheet
 from llm_hiring.importers import columns
 from llm_hiring.importers.raw_games import Found, NoGames, Notes, counted
-from llm_hiring.importers.spellings import truth, truths_in
+from llm_hiring.importers.spellings import is_signed, truth, truths_in
 from llm_hiring.importers.table import read_table
 from llm_hiring.importers.user_options import Stated
 
@@ -39,7 +39,7 @@ def read_otree(sheet: Sheet, stated: Stated, notes: Notes) -> list[Found]:
     roles.pop("payoff", None)
     if payoff and "reward" not in {*roles, *stated.columns}:
         paid = {truth(value) for value in sheet.levels(payoff)[1]}
-        if 1 in paid and None not in paid:
+        if 1 in paid and (None not in paid or is_signed(sheet.levels(payoff)[1])):
             roles["reward"] = [payoff]
     if "game" not in stated.columns:
         _refuse_regrouping(sheet, roles)
@@ -51,7 +51,9 @@ def read_otree(sheet: Sheet, stated: Stated, notes: Notes) -> list[Found]:
             "the choice 0 is read as a group, but oTree also stores 0 when a page times out. "
             "If that is what it means, say --missing 0.",
         )
-    return read_table(sheet, roles, stated, notes, agent="human")
+    return read_table(
+        sheet, roles, stated, notes, agent="human", participant=sheet.find("participant.code")
+    )
 
 
 def _real_players(sheet: Sheet, notes: Notes) -> Sheet:

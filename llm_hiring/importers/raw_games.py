@@ -1,8 +1,11 @@
 """What each reader hands on: games as the file has them, and what there is to say about it."""
 
+import hashlib
 import logging
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +41,18 @@ class Coded:
     codes: NDArray[np.int32]
 
 
+@dataclass(frozen=True, slots=True)
+class Ids:
+    """What the data calls a game and its players. These can identify people: no run holds them."""
+
+    game: str = ""
+    conditions: tuple[str, ...] = ()
+    players: tuple[str, ...] = ()
+    """By seat."""
+    participants: tuple[str, ...] = ()
+    """By seat, where a platform knows a person beyond one game."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Found:
     """One game. The arrays are by [round, seat], from round 0 even where there was none."""
@@ -59,6 +74,9 @@ class Found:
     """Whether no other game anywhere has this name, as with llmhire's and Empirica's ids."""
     replicate: int | None = None
     """Set for a game that llmhire exported, which keeps it and its id."""
+    ids: Ids = Ids()
+    chances: Mapping[str, float] = field(default_factory=dict)
+    """By folded label, or under "" for every group."""
 
     @property
     def source(self) -> str:
@@ -82,6 +100,13 @@ class Notes:
         """The survey questions that the data holds, kept or not."""
         self.conditions: set[str] = set()
         """The data's own names for its conditions."""
+        self.skipped: dict[str, str] = {}
+        """The files of a folder that gave no games, each with a sentence that says why."""
+        self.checksums: dict[str, str] = {}
+
+    def checksum(self, path: Path, name: str) -> None:
+        with path.open("rb") as file:
+            self.checksums[name] = hashlib.file_digest(file, "sha256").hexdigest()
 
     def tell(self, file: str, text: str) -> None:
         self._files[logging.INFO, text][file] = None

@@ -13,17 +13,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import number_in
 from llm_hiring.game.agent import Response
 from llm_hiring.game.graph import Graph, draw_graph
 from llm_hiring.game.instance import Instance
 from llm_hiring.game.record import NO_CHOICE, Game, Record
 from llm_hiring.game.sharing import Linear
 from llm_hiring.importers import groups
+from llm_hiring.importers.chances import by_group
 from llm_hiring.importers.conditions import ImportedCondition, Member
 from llm_hiring.importers.raw_games import UNKNOWN, Coded
 from llm_hiring.importers.spellings import fold
-from llm_hiring.importers.user_options import Stated
 from llm_hiring.markets.custom import market_of
 from llm_hiring.store.tables import Tables, tabulate
 from llm_hiring.study.condition import Condition
@@ -68,13 +67,11 @@ def basics_of(condition: ImportedCondition) -> Settings:
     return Settings().changed(**{k: v for k, v in condition.settings.items() if k in names})
 
 
-def tables_of(
-    condition: ImportedCondition, stated: Stated, factors: Sequence[str]
-) -> Iterator[Tables]:
+def tables_of(condition: ImportedCondition, factors: Sequence[str]) -> Iterator[Tables]:
     """`factors` must include `source`, the column of games.csv that says where a game is from."""
     described = _Described(condition.id, basics_of(condition), known=condition.settings)
     for members in _parts(condition):
-        records = [_record(member, condition, stated) for member in members]
+        records = [_record(member, condition) for member in members]
         tables = tabulate(described, list(enumerate(records)), factors, keep_decisions=True)
         yield _with_unknowns(tables, members, condition)
 
@@ -109,10 +106,10 @@ def _available(member: Member) -> NDArray[np.bool_] | None:
     return np.array([*masks, [True] * len(member.labels)])[member.game.offers.codes]
 
 
-def _record(member: Member, condition: ImportedCondition, stated: Stated) -> Record:
+def _record(member: Member, condition: ImportedCondition) -> Record:
     found, labels = member.game, member.labels
     choices = _recoded(found.choices, labels, NO_CHOICE)
-    chances = _chances(condition.settings["productivity"], labels, stated)
+    chances = by_group(found, labels)
     context = np.zeros(choices.shape, dtype=np.int16)
     market = Instance(
         productivity=np.broadcast_to(chances, (len(condition.contexts), len(labels))),
@@ -138,14 +135,6 @@ def _record(member: Member, condition: ImportedCondition, stated: Stated) -> Rec
     )
     rewards = ((found.rewards == 1) & (choices != NO_CHOICE)).astype(np.int8)
     return Record(game, choices, rewards, found.statuses, found.rounds, _responses(member))
-
-
-def _chances(market: str, labels: Sequence[str], stated: Stated) -> NDArray[np.float64]:
-    if market == stated.productivity:
-        everyone = stated.chances.get("", np.nan)
-        return np.array([stated.chances.get(fold(label), everyone) for label in labels])
-    number = None if "," in market else number_in(market)
-    return np.full(len(labels), number if number is not None and 0 <= number <= 1 else np.nan)
 
 
 @lru_cache(maxsize=64)

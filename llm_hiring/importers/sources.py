@@ -1,6 +1,5 @@
 """Finds the files behind each path, and hands each to the reader of its format."""
 
-import hashlib
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,16 +10,18 @@ from tempfile import TemporaryDirectory
 from llm_hiring.errors import InputError
 from llm_hiring.files import table_formats
 from llm_hiring.files.sheets import listed, read_sheet
-from llm_hiring.importers import columns, empirica, otree
+from llm_hiring.importers import columns, empirica, otree, repeats
+from llm_hiring.importers.condition_names import treatment_in_path
 from llm_hiring.importers.logs import read_log
 from llm_hiring.importers.raw_games import Found, NoGames, Notes, Treatment
-from llm_hiring.importers.spellings import fold, natural, treatment_in_path
+from llm_hiring.importers.spellings import natural
 from llm_hiring.importers.table import read_table
 from llm_hiring.importers.user_options import Stated
 from llm_hiring.store import manifest
 
 MAX_MEMBERS = 20_000
-_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".log", ".zip")
+_LOGS = (".json", ".jsonl", ".ndjson", ".log")
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", *_LOGS, ".zip")
 _MAX_DEPTH = 12
 
 
@@ -31,11 +32,24 @@ def read_paths(paths: Sequence[Path], stated: Stated, notes: Notes) -> list[Foun
             games += reader.path(path, name)
         except OSError as error:
             raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+    games = repeats.without_custom_exports(games, reader.otree_files, notes)
+    _tell_skipped(notes)
     if not games:
         notes.show()
         raise InputError(f"There is no game with a free decision in {listed(paths, 3)}.")
-    _check_repeats(games, notes)
+    repeats.check(games, notes)
     return games
+
+
+def _tell_skipped(notes: Notes) -> None:
+    if len(reasons := list(notes.skipped.values())) == 1:
+        notes.warn("", f"Skipped: {reasons[0]}")
+    elif reasons:
+        notes.warn(
+            "",
+            f"Skipped {len(reasons):,} files: {listed(notes.skipped, 3)}. {reasons[0]} "
+            f"{manifest.FILE} has the reason for each, under `skipped`.",
+        )
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
@@ -53,12 +67,19 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 class _Reader:
     def __init__(self, stated: Stated, notes: Notes) -> None:
         self.stated, self.notes = stated, notes
+        self.otree_files: set[str] = set()
 
     def path(self, path: Path, name: str, depth: int = 0, *, packed: bool = False) -> list[Found]:
         if path.is_dir():
             return list(self._folder(path, name, depth, packed))
         if path.exists() and not path.is_file():
             raise NoGames(f"{name} is not an ordinary file. Save the data to one.")
+        games = self._file(path, name, packed)
+        if not packed:
+            self.notes.checksum(path, name)
+        return games
+
+    def _file(self, path: Path, name: str, packed: bool) -> list[Found]:
         match table_formats.format_of(path, "data"):
             case "zip" if packed:
                 raise NoGames(f"{name} is an archive within an archive. Unpack the outer one.")
@@ -76,10 +97,12 @@ class _Reader:
         expected = [*columns.expected(stated.columns), *otree.EXPECTED]
         sheet = read_sheet(path, "data", expect=expected, worksheet=stated.sheet, name=name)
         if otree.is_otree(sheet):
+            self.otree_files.add(name)
             return otree.read_otree(sheet, stated, self.notes)
         if sheet.find("roundID") and sheet.find("playerID") and "round" not in stated.columns:
             raise NoGames(f"{name} is one table of an Empirica export. Give its folder or its zip.")
-        return read_table(sheet, columns.match(sheet, stated.columns), stated, self.notes)
+        roles = columns.match(sheet, stated.columns, in_order=stated.in_order)
+        return read_table(sheet, roles, stated, self.notes)
 
     def _folder(self, folder: Path, name: str, depth: int, packed: bool) -> Iterator[Found]:
         if (folder / manifest.FILE).exists() and (folder / "games.csv").exists():
@@ -88,6 +111,8 @@ class _Reader:
             raise NoGames(f"{name} is more than {_MAX_DEPTH} folders deep.")
         if files := empirica.scope_files(folder):
             yield from empirica.read_empirica(files, name, self.stated, self.notes)
+            for path in () if packed else files.values():
+                self.notes.checksum(path, f"{name}/{path.name}")
             return
         for path in sorted(filter(_is_visible, folder.iterdir()), key=lambda p: natural(p.name)):
             inner = f"{name}/{path.name}".encode(errors="replace").decode()
@@ -97,7 +122,7 @@ class _Reader:
             try:
                 yield from self.path(path, inner, depth + 1, packed=packed)
             except NoGames as error:
-                self.notes.warn("", f"Skipped: {error}")
+                self.notes.skipped[inner] = str(error)
 
     def _archive(self, path: Path, name: str) -> list[Found]:
         with TemporaryDirectory(prefix="llmhire-") as scratch:
@@ -116,12 +141,8 @@ class _Reader:
         if not games or any(game.treatment != Treatment() for game in games):
             return games
         found = treatment_in_path(*names)
-        found = Treatment(
-            "" if self.stated.network else found.network,
-            "" if self.stated.productivity else found.productivity,
-        )
         for setting in ("network", "productivity"):
-            if value := getattr(found, setting):
+            if (value := getattr(found, setting)) and not getattr(self.stated, setting):
                 text = f"the path says that the {setting} is {value} (if not, give --{setting})."
                 self.notes.tell(games[0].file, text)
         return [replace(game, treatment=found) for game in games]
@@ -135,7 +156,7 @@ def _is_visible(path: Path) -> bool:
 def _is_json(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(200).translate(None, b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")
-    return path.suffix.lower() in (".json", ".log") or start.startswith((b'{"', b"[{"))
+    return path.suffix.lower() in _LOGS or start.startswith((b'{"', b"[{"))
 
 
 def _check_members(members: Sequence[zipfile.ZipInfo], name: str) -> None:
@@ -152,27 +173,3 @@ def _check_members(members: Sequence[zipfile.ZipInfo], name: str) -> None:
             )
         seen.add(path)
         member.filename = str(path)  # Some Windows programs write backslashes.
-
-
-def _check_repeats(games: Sequence[Found], notes: Notes) -> None:
-    """A game that is read twice would make every interval too narrow."""
-    copies: dict[object, Found] = {}
-    namesakes: dict[object, Found] = {}
-    for game in games:
-        played = hashlib.sha256(game.choices.codes.tobytes() + game.rewards.tobytes()).digest()
-        key = game.name if game.unique else (fold(game.name), game.treatment, played)
-        first = copies.setdefault(key, game)
-        if first is not game and game.unique and first.file == game.file:
-            raise InputError(f"{game.source}: its rows differ in network or replicate. Fix them.")
-        if first.file != game.file:
-            raise InputError(
-                f"Duplicate decisions: {game.source} is also in {first.file}. Give each game once; "
-                "of two exports of one study, the later one."
-            )
-        first = namesakes.setdefault((fold(game.name), game.treatment), game)
-        if game.name and game.seats > 1 and first.file != game.file:
-            notes.warn(
-                game.file,
-                "games are named as in an earlier file, and are read as other games. If one game "
-                "is spread over several files, join them first.",
-            )

@@ -1,8 +1,8 @@
-"""The many ways in which people write one name, one truth value or one condition."""
+"""The many ways in which people write one name or one truth value."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -10,30 +10,15 @@ from numpy.typing import NDArray
 
 from llm_hiring.files.formulas import from_text
 from llm_hiring.files.sheets import BLANKS, Sheet, name_key, number_in
-from llm_hiring.importers.raw_games import UNKNOWN, Coded, Treatment
+from llm_hiring.importers.raw_games import UNKNOWN, Coded
 
 # With the words that spreadsheets in other languages write for TRUE and FALSE.
 _TRUE = "true t yes y on success win won wahr vrai verdadero verdadeiro vero waar sant prawda"
 _FALSE = "false f no n off failure fail loss lose lost falsch faux falso onwaar falskt fałsz"
 _TRUTHS = dict.fromkeys(_TRUE.split(), 1) | dict.fromkeys(_FALSE.split(), 0)
 
+SIGNED = "rewards are 1 and -1, and -1 is read as a failure."
 _FORMULA_ERROR = re.compile(r"#[A-Z/0]{3,8}[!?]|#{3,}")
-_NOT = r"(?:no|non|not|without)[\W_]*"
-_SHARED = "social|communication|chat|sharing|shared"
-# "no" and "yes" count only at the end: "social no bonus" is social.
-_OFF = r"[\W_]*(?:off|false|disabled|absent|enabled[\W_]*false|no$)"
-_ON = r"(?:[\W_]*(?:on|true|enabled(?:[\W_]*true)?|present|yes$))?"
-_PLAIN = {
-    "network": {"asocial": f"asocial|{_NOT}social|social{_OFF}", "social": "social"},
-    "productivity": {"unequal": f"unequal|{_NOT}equal", "equal": "equal"},
-}
-_LOOSE = _PLAIN | {
-    "network": {
-        "asocial": f"asocial|individual|solo|alone|isolated|{_NOT}(?:{_SHARED})"
-        f"|(?:{_SHARED}){_OFF}",
-        "social": f"(?:{_SHARED}){_ON}",
-    }
-}
 
 
 def tidy(text: str) -> str:
@@ -100,31 +85,7 @@ def truths_in(sheet: Sheet, column: str, fix: str = "Correct it") -> NDArray[np.
     return np.array(truths, dtype=np.int8)[codes]
 
 
-def treatment_in(text: str, stated: Mapping[str, str]) -> Treatment:
-    """Reads a condition's name, such as `Unequal_social`. `stated` maps names to networks."""
-    if loose_key(text) in stated:
-        found = _read(text, _LOOSE)
-        return Treatment(stated[loose_key(text)], found.productivity)
-    return _read(text, _LOOSE)
-
-
-def treatment_in_path(*names: str) -> Treatment:
-    """What a file's name says in so many words, or failing that its folder's."""
-    found = [_read(name, _PLAIN) for name in names]
-    return Treatment(
-        next((one.network for one in found if one.network), ""),
-        next((one.productivity for one in found if one.productivity), ""),
-    )
-
-
-def _read(text: str, vocabulary: Mapping[str, Mapping[str, str]]) -> Treatment:
-    text = fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text))
-    settings = {}
-    for setting, patterns in vocabulary.items():
-        rest, found = text, []
-        for value, pattern in patterns.items():
-            rest, count = re.subn(rf"(?<![^\W\d_])(?:{pattern})(?![^\W\d_])", " ", rest)
-            found += [value] if count else []
-        if len(found) == 1:
-            text, settings[setting] = rest, found[0]
-    return Treatment(name=" ".join(text.replace("_", " ").split()).strip(" ,-/"), **settings)
+def is_signed(rewards: Iterable[str]) -> bool:
+    """Whether -1 stands for a failure. Beside a 0 it could as well be a code for no reward."""
+    losses = {number_in(reward) for reward in rewards if truth(reward) not in (1, UNKNOWN)}
+    return losses == {-1}

@@ -16,9 +16,10 @@ from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.importers import columns
 from llm_hiring.importers.answers import Answers
 from llm_hiring.importers.columns import Roles
+from llm_hiring.importers.condition_names import is_negated, treatment_in
 from llm_hiring.importers.decision_rows import Turns, is_export, read_turns
-from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, Notes, Treatment, counted
-from llm_hiring.importers.spellings import loose_key, names_in, treatment_in, truth
+from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, Ids, Notes, Treatment, counted
+from llm_hiring.importers.spellings import loose_key, names_in, truth
 from llm_hiring.importers.user_options import Stated
 from llm_hiring.plugins.arguments import number_text
 from llm_hiring.study.settings import MAX_SEATS
@@ -29,9 +30,18 @@ _SEAT_ROLES = (*_TREATMENT_ROLES, "game", "player")
 
 
 def read_table(
-    sheet: Sheet, roles: Roles, stated: Stated, notes: Notes, *, agent: str = ""
+    sheet: Sheet,
+    roles: Roles,
+    stated: Stated,
+    notes: Notes,
+    *,
+    agent: str = "",
+    participant: str | None = None,
 ) -> list[Found]:
-    """The games in a table, with the answers in its other columns."""
+    """The games in a table, with the answers in its other columns.
+
+    `participant` is the column in which a platform knows a person beyond one game.
+    """
     if is_export(sheet):
         if fixed := sorted(stated.columns.keys() & {"game", "round", "player", "choice"}):
             raise InputError(
@@ -62,7 +72,7 @@ def read_table(
     if dropped := [column for column in sheet.columns if column not in used]:
         notes.tell(sheet.name, f"dropped {listed(dropped, 40)}. --survey NAME keeps an answer.")
     notes.questions.update(dropped)
-    games = games_of(turns, stated, notes, agent)
+    games = games_of(turns, stated, notes, agent, participant)
     return [replace(game, responses=answers.of(rows, seats)) for game, rows, seats in games]
 
 
@@ -102,7 +112,7 @@ def _without_lookalikes(sheet: Sheet, roles: Roles, stated: Stated) -> Roles:
 
 
 def games_of(
-    turns: Turns, stated: Stated, notes: Notes, agent: str
+    turns: Turns, stated: Stated, notes: Notes, agent: str, participant: str | None = None
 ) -> Iterator[tuple[Found, Rows, Rows]]:
     """Each game that holds a decision, with its rows of the table and the seat of each."""
     sheet, roles = turns.sheet, turns.roles
@@ -116,7 +126,7 @@ def games_of(
     empty, tally = [], Counter[str]()
     order = np.argsort(turns.games, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(turns.games[order])) + 1):
-        seats = np.unique(turns.players[rows], return_inverse=True)[1]
+        _, firsts, seats = np.unique(turns.players[rows], return_index=True, return_inverse=True)
         ids = turns.values("game", rows[0])
         # Where people play alone, the game often goes by the person's id.
         name = "/".join(ids) if seats.any() else f"from row {sheet.row(rows[0])}"
@@ -147,6 +157,14 @@ def games_of(
             offers=grid.coded(texts.get("available")),
             unique=turns.exported,
             replicate=None if replicates is None else int(replicates[rows[0]]),
+            ids=Ids(
+                game="/".join(ids),
+                conditions=words,
+                players=tuple("/".join(turns.values("player", r) or ids) for r in rows[firsts]),
+                participants=tuple(sheet.cells[participant].iloc[rows[firsts]])
+                if participant
+                else (),
+            ),
         )
         if game.contexts:
             lacking = rows[hired & (texts["context"].codes[rows] < 0)]
@@ -184,7 +202,7 @@ class _Grid:
                 self.rows[(self.places[0] == after).argmax()],
                 f"game {name} has this round but no row for the {counted(steps.max() - 1, 'round')}"
                 " before it. Correct the row's round, game or condition, or add the time-outs as "
-                "rows with an empty choice",
+                "rows with an empty choice. If games share one count of rounds, say --in-order",
             )
         if seats > MAX_SEATS or 4 * len(self.rows) < rounds * seats:
             raise sheet.error(
@@ -244,9 +262,10 @@ def _treatment(words: Sequence[str], stated: Stated, *, exported: bool) -> Treat
         network = "social" if shared else "asocial"
     named, column = (treatment_in(text, stated.networks) for text in (condition, network))
     # A network such as "ring" keeps its name. Who sat next to whom is then unknown.
-    rest = column.name if column.network else ""
+    shape = "" if column.network or is_negated(column.name) else column.name
+    rest = "" if shape else column.name
     return Treatment(
-        network=column.network or column.name or named.network,
+        network=column.network or shape or named.network,
         productivity=_market(market) or named.productivity or column.productivity,
         name=" ".join(filter(None, (named.name, rest))),
     )

@@ -30,6 +30,7 @@ class Stated:
     labels: tuple[str, ...]
     jobs: str | None
     first_round: str
+    in_order: bool
     missing: frozenset[str]
     survey: tuple[str, ...]
     sheet: str | None
@@ -45,6 +46,7 @@ class Stated:
         labels: Several | None,
         jobs: str | os.PathLike[str] | None,
         first_round: str | None,
+        in_order: bool,
         missing: Several,
         survey: Several,
         sheet: str | None,
@@ -68,6 +70,7 @@ class Stated:
             labels=names,
             jobs=_checked("--jobs", jobs_text, jobs),
             first_round=first_round or "",
+            in_order=in_order,
             missing=frozenset(map(fold, _items(missing))),
             survey=tuple({name_key(name): name for name in _items(survey)}.values()),
             sheet=sheet,

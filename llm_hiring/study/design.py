@@ -54,7 +54,10 @@ def with_defaults(given: dict[str, list[Any]]) -> dict[str, list[Any]]:
             raise InputError(f"market: its defaults name {name!r}, and there is no such setting.")
         if any(design.get(name) != designs[0].get(name) for design in designs):
             raise InputError(f"{name}: the markets have different defaults for it. Give a value.")
-    return {name: levels_of(name, value) for name, value in designs[0].items()} | given
+    usual = {name: levels_of(name, value) for name, value in designs[0].items()}
+    if None not in given.get("labels", [None]):
+        usual.pop("groups", None)  # The labels say how many there are.
+    return usual | given
 
 
 def _market(level: object) -> MarketRules:
@@ -72,7 +75,7 @@ def cross(cells: Sequence[Levels]) -> Iterator[Settings]:
         names = [name for name in DEFAULTS if name in cell]
         for levels in product(*(cell[name] for name in names)):
             values = dict(zip(names, levels, strict=True))
-            yield validated(Settings, _implied_seats(values) | values)
+            yield validated(Settings, _implied_seats(values) | _implied_groups(values) | values)
 
 
 def _implied_seats(values: Mapping[str, Any]) -> dict[str, int]:
@@ -85,6 +88,16 @@ def _implied_seats(values: Mapping[str, Any]) -> dict[str, int]:
         return {"seats": seats}
     usual = _market(values.get("market", DEFAULTS["market"])).seats
     return {"seats": usual} if usual else {}
+
+
+def _implied_groups(values: Mapping[str, Any]) -> dict[str, int]:
+    """Labels say how many groups there are."""
+    if (labels := values.get("labels")) is None:
+        return {}
+    count = len(labels if isinstance(labels, list | tuple) else str(labels).split(","))
+    if count < 2 and "groups" not in values:
+        raise InputError("labels: give at least two, with commas between them.")
+    return {"groups": count}
 
 
 def conditions_of(

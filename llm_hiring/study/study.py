@@ -131,9 +131,10 @@ class Study:
             for cell in self._cells
         ]
         for given, stored in zip(self._cells, cells, strict=True):
-            # Seats that committees of different sizes imply are not a factor to cross them with.
-            if "seats" not in given and isinstance(stored["seats"], list):
-                del stored["seats"]
+            # Sizes that committees or labels imply are not a factor to cross them with.
+            for size in ("seats", "groups"):
+                if size not in given and isinstance(stored[size], list):
+                    del stored[size]
         common = {k: v for k, v in cells[0].items() if all(k in c and c[k] == v for c in cells)}
         variants = [{k: v for k, v in cell.items() if k not in common} for cell in cells]
         graphs = {name: graph.edges.tolist() for (name, _), graph in self._graphs.items()}

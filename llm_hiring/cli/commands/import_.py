@@ -41,6 +41,10 @@ def command(
             "when the chances are not known",
         ),
     ] = None,
+    productivities: Annotated[
+        Path | None,
+        _option("FILE", "A table of each game's own chances: columns game, group and productivity"),
+    ] = None,
     agent: Annotated[
         str | None, _option("VALUE", "Who played, such as human, llm:gpt-4o or thompson")
     ] = None,
@@ -58,12 +62,23 @@ def command(
             "Whether the data's first round was assigned or chosen; by default a round 0 is forced",
         ),
     ] = None,
+    in_order: Annotated[
+        bool,
+        typer.Option(
+            "--in-order",
+            help="Count each game's rounds afresh, for a table with no round or one running count",
+        ),
+    ] = False,
     missing: Annotated[
         list[str] | None, _option("WORD", "A code for no choice, such as 99. Repeat it as needed")
     ] = None,
     survey: Annotated[
         list[str] | None,
         _option("NAME,...", "Survey questions or columns to keep; by default none is kept"),
+    ] = None,
+    seat_key: Annotated[
+        Path | None,
+        _option("FILE", "Write which player had which seat to this new file, outside the run"),
     ] = None,
     sheet: Annotated[str | None, _option("TITLE", "The worksheet of an xlsx file")] = None,
     name: Annotated[str | None, _option("VALUE", "The run's name in reports")] = None,
@@ -102,5 +117,8 @@ def command(
         survey=",".join(survey or ()),
         sheet=sheet,
         name=name,
+        productivities=productivities,
+        in_order=in_order,
+        seat_key=seat_key,
     )
     present(run, report=not no_report, as_json=as_json)
