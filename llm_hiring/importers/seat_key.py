@@ -1,12 +1,11 @@
 """The private key from the data's player ids to a run's games and seats."""
 
-import csv
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.formulas import as_text
+from llm_hiring.files.formulas import csv_line
 from llm_hiring.importers.conditions import Member
 
 
@@ -26,13 +25,12 @@ def write(key: Path, members: Iterable[Member]) -> None:
         key.parent.mkdir(parents=True, exist_ok=True)
         private = os.open(key, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         with os.fdopen(private, "w", encoding="utf-8", newline="") as file:
-            rows = csv.writer(file)
-            rows.writerow(("game", "seat", "player", "participant", "source"))
+            file.write(csv_line(("game", "seat", "player", "participant", "source")))
             for member in members:
                 game = member.game
                 for seat in range(game.seats):
                     player = game.ids.players[seat] if game.ids.players else f"Agent{seat + 1}"
                     person = game.ids.participants[seat] if game.ids.participants else ""
-                    rows.writerow((member.id, seat, *map(as_text, (player, person, game.source))))
+                    file.write(csv_line((member.id, seat, player, person, game.source)))
     except OSError as error:
         raise InputError(f"--seat-key: cannot write {key}: {error.strerror}.") from None
