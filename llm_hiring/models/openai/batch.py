@@ -97,14 +97,15 @@ class Batches:
             if strikes >= (_STRIKES_IF_REFUSED if refused else _STRIKES):
                 return rejection(outcome.said if isinstance(outcome, Refused) else str(outcome))
             if in_vain >= _TRIES or tries >= _MOST_TRIES:
-                raise Halt(f"A call failed in {tries} batches in a row ({outcome}).")
+                failed = Halt(f"A call failed in {tries} batches in a row ({outcome}).")
+                raise outcome.halt if isinstance(outcome, Refused) else failed
             tries += 1
             if not (refused or (tries > 2 and _is_the_servers_answer(outcome))):
                 outcome, in_vain, strikes = await self._try(call), in_vain + 1, 0
                 continue
             outcome, control = await self._try_with_control(call, control_first=tries % 2 == 1)
-            if isinstance(control, Halt):
-                raise outcome.halt if isinstance(outcome, Refused) else control
+            if isinstance(control, Halt) and not isinstance(control, Refused):
+                raise control
             if isinstance(control, Reply) and _is_the_servers_answer(outcome):
                 in_vain, strikes = 0, strikes + 1
             else:

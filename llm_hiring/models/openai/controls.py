@@ -23,6 +23,7 @@ _STRIKES_IF_REFUSED, _STRIKES = 3, 5
 _FAILURES_BEFORE_A_CONTROL = 3
 _MOST_FAILURES = 100
 _MOST_MISSES = 3
+_REFUSED_CONTROLS, _FAILED_CONTROLS = 5, 2
 
 
 def control_for(call: Call) -> Call:
@@ -50,7 +51,7 @@ class _Check:
     sent_at: float
     size: int
     weight: float
-    """1 if the control passed at once, a half if at its second try, and 0 if it failed."""
+    """1 if the control passed at once, a half if the second did, and so on. 0 if none did."""
     refused: bool = False
 
 
@@ -77,16 +78,18 @@ class Controls:
             return last
 
     async def _run(self, call: Call, size: int) -> _Check:
-        sent_at = time.perf_counter()
-        for weight in (1.0, 0.5):
+        """A filter can trip over a control too, so a failed one is followed by another."""
+        sent_at, refusals, faults = time.perf_counter(), 0, 0
+        while refusals < _REFUSED_CONTROLS and faults < _FAILED_CONTROLS:
             try:
                 await self._send(control_for(call))
             except Refused:
-                return _Check(sent_at, size, 0.0, refused=True)
+                refusals += 1
             except Transient:
-                continue
-            return _Check(sent_at, size, weight)
-        return _Check(sent_at, size, 0.0)
+                faults += 1
+            else:
+                return _Check(sent_at, size, 1 / (1 + refusals + faults))
+        return _Check(sent_at, size, 0.0, refused=refusals == _REFUSED_CONTROLS)
 
 
 class Trial:
@@ -102,7 +105,7 @@ class Trial:
         self.prompt_is_the_cause = False
         self._call, self._controls = call, controls
         self._failures = self._due = 0
-        self._misses_left = 1
+        self._misses_left = _MOST_MISSES
 
     def goes_on(self, fault: Transient) -> bool:
         """Whether it is too early to call this an outage."""

@@ -179,6 +179,25 @@ def test_a_server_that_fails_often_but_not_by_the_prompt_makes_nothing_missing(
 
 
 @slow
+@pytest.mark.parametrize(("case", "batch"), [(REFUSED, False), (BREAKS, False), (REFUSED, True)])
+def test_a_filter_that_also_trips_over_some_controls_stops_nothing(llmhire, server, case, batch):
+    def trips(body):
+        return random.Random(str(body["messages"])).random() < 0.3
+
+    controls = itertools.count()
+
+    def respond(body):
+        is_control = body["messages"][-1]["content"].endswith("OK.")
+        fails = next(controls) % 5 == 0 if is_control else trips(body)
+        return response(**case) if fails else from_the_table(body)
+
+    server.respond = respond
+    in_batches(server)
+    llmhire(*command(server, seats=5, rounds=6, batch=batch))
+    assert len(missing()) == sum(trips(entry["request"]) for entry in journal()) > 0
+
+
+@slow
 def test_a_limit_on_length_in_unknown_words_stops_the_run(llmhire, server):
     def respond(body):
         too_long = sum(len(message["content"]) for message in body["messages"]) > 3000
