@@ -8,6 +8,7 @@ import pandas as pd
 
 from llm_hiring.errors import InputError
 from llm_hiring.plugins.registry import ANALYSES
+from llm_hiring.report.blocks import Block
 from llm_hiring.report.plain import tabulated
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
@@ -42,14 +43,16 @@ class Analysis:
     title: str = ""
     """The section's heading. By default it is made from the name."""
     order: float = 60
-    """The overview is 0, the results 10 to 58, the audit 70 and the methods 90."""
+    """The answer is 0, the cautions 1, the results 10 to 58, the audit 70 and the methods 90."""
     needs: Sequence[str] | None = None
     """The keys of the summary without which it shows nothing. By default, its own."""
 
-    # The report sets these two.
+    # The report sets these three.
     _name: str
     _gather: Callable[[str], list[Any]]
     """Calls a method of every analysis that applies to the run, and lists the answers."""
+    _gather_blocks: Callable[[str], list[Block]]
+    """The same for a method such as `answer`, of the analyses on the page and in their order."""
 
     def summarise(self, run: Run) -> Any:
         """Numbers, text, lists, dicts, arrays or DataFrames. None where it does not apply."""
@@ -61,6 +64,14 @@ class Analysis:
         `summary` is the whole run's. A pair such as `("A caption", frame)` captions its second.
         """
         return tabulated(summary[self._name], self.title) if self._name in summary else None
+
+    def answer(self, run: Run, summary: Summary) -> Iterable[Any] | None:
+        """What the report opens with: a figure and plain sentences, given as in `section`."""
+        return None
+
+    def cautions(self, run: Run, summary: Summary) -> Iterable[str] | None:
+        """Sentences for the report's list of what to distrust."""
+        return None
 
     def terminal(self, summary: Summary) -> Iterable[Any] | None:
         """Text and DataFrames to print after a run. They should fit 80 columns."""

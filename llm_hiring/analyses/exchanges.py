@@ -6,6 +6,7 @@ from typing import Any
 
 from llm_hiring.analyses.audit.numbers import replies
 from llm_hiring.analyses.base import Analysis, Summary, register_analysis
+from llm_hiring.analyses.one_game import MAX_SEATS, pictured
 from llm_hiring.files.terminal import quoted
 from llm_hiring.report.blocks import Block, Exchanges, Paragraph
 from llm_hiring.results import design
@@ -45,9 +46,9 @@ class PromptsAndReplies(Analysis):
             text = f"Every decision of a model is here. In a terminal, run {command}."
         else:
             text = (
-                f"The page holds {shown:,} of the {total:,} decisions: early rounds from each "
-                f"condition's first game, and the first that were re-asked or missing. To read any "
-                f"other, run {command}."
+                f"The page holds {shown:,} of the {total:,} decisions: those in the picture of "
+                "one game, early rounds from each condition's first game, and the first that were "
+                f"re-asked or missing. To read any other, run {command}."
             )
         return [Paragraph(text), Exchanges(data)]
 
@@ -56,14 +57,16 @@ def collect(run: Run, asked: Mapping[str, Sequence[int]]) -> dict[str, Any]:
     """The viewer's data. `asked` has each condition's number of decisions by round."""
     everything = sum(map(sum, asked.values())) <= MAX_DECISIONS
     reach = {} if everything else _reach(run, asked)
+    drawn = {one.game: one.last_round for one in pictured(run)}
     kept: dict[Key, list[Entry]] = defaultdict(list)
     labels: dict[str, str] = {}
     troubled = 0
     for condition, entry in replies(run):
         if "question" in entry:  # Asked after the game; `llmhire show` has it.
             continue
-        key = round_, game, _ = entry["round"], entry["game"], entry["seat"]
-        if not (everything or round_ <= reach.get(game, -1) or key in kept):
+        key = round_, game, seat = entry["round"], entry["game"], entry["seat"]
+        in_picture = round_ <= drawn.get(game, -1) and seat < MAX_SEATS
+        if not (everything or in_picture or round_ <= reach.get(game, -1) or key in kept):
             if entry["choice"] is not None or entry["attempt"] or troubled == MAX_TROUBLED:
                 continue
             troubled += 1

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Collection, Iterator
 from copy import deepcopy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from llm_hiring.analyses.base import Analysis, Summary
@@ -72,8 +72,8 @@ class RunReport:
 
     @cached_property
     def sections(self) -> list[Section]:
-        # The overview lists the warnings, so it is made after every section that could add one.
-        names = sorted(self._shown(), key=lambda name: name == "overview")
+        # The cautions list the warnings, so they are made after every section that could add one.
+        names = sorted(self._shown(), key=lambda name: name == "cautions")
         made = {name: self._guarded(name, "The section of", self._section) for name in names}
         return [Section(self._all[n].title, b) for n in self._chosen if (b := made.get(n))]
 
@@ -105,6 +105,11 @@ class RunReport:
         names = [name for name in self._all if self._has(name, method) and self._applies(name)]
         return [one for n in names for one in self._guarded(n, f"The {method} of", answer) or ()]
 
+    def gather_blocks(self, method: str) -> list[Block]:
+        names = [name for name in self._shown() if self._has(name, method)]
+        made = partial(self._section, method=method)
+        return [block for n in names for block in self._guarded(n, f"The {method} of", made) or ()]
+
     def write_results(self) -> None:
         for name in self._all:
             self._guarded(name, "A file of", lambda n: self._all[n].write_results(self._runs[n]))
@@ -112,6 +117,7 @@ class RunReport:
     def _make(self, name: str) -> Analysis:
         analysis: Analysis = self._entries[name].factory()
         analysis._name, analysis._gather = name, self.gather
+        analysis._gather_blocks = self.gather_blocks
         analysis.order = float(analysis.order)
         analysis.title = analysis.title or name.replace("_", " ").replace("-", " ").capitalize()
         return analysis
@@ -120,10 +126,11 @@ class RunReport:
         numbers = json_safe(self._all[name].summarise(self._runs[name]))
         return json.loads(json.dumps(numbers)) if self._entries[name].source else numbers
 
-    def _section(self, name: str) -> list[Block]:
+    def _section(self, name: str, method: str = "section") -> list[Block]:
         analysis, own = self._all[name], self._entries[name].source is not None
-        things = analysis.section(self._runs[name], self._summary_for(name))
-        blocks = as_blocks(things, f"plugin-{name}" if own else name, analysis.title)
+        things = getattr(analysis, method)(self._runs[name], self._summary_for(name))
+        stem = name if method == "section" else f"{name}-{method}"
+        blocks = as_blocks(things, f"plugin-{stem}" if own else stem, analysis.title)
         for block in blocks:
             if own and isinstance(block, Figure):
                 plots.render(block)  # It must fail here, if at all, and not take the page with it.

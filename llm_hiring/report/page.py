@@ -39,6 +39,7 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     page = environment.get_template("page.html.j2").render(
         title=title, subtitle=subtitle, chapters=views, version=__version__, parts=tables.parts
     )
@@ -70,10 +71,9 @@ def _view(block: Block, chapter: Chapter, files: dict[str, bytes]) -> dict[str, 
         return view
     stem = file_stem(f"{chapter.prefix} {block.name}")
     if isinstance(block, Figure):
-        path, made = f"figures/{stem}", plots.render(block, chapter.mark)
-        # A PNG's width stands in its header. Every figure is shown at the same scale.
-        inches = int.from_bytes(made["png"][16:20]) / plots.DPI
-        view |= {"png": base64.b64encode(made["png"]).decode(), "width": round(inches * 125)}
+        path, drawn = f"figures/{stem}", plots.render(block, chapter.mark)
+        made = {"png": drawn.wide.png, "pdf": drawn.pdf}
+        view |= {"wide": drawn.wide, "phone": drawn.phone}
     else:
         path, table = f"tables/{stem}", replace(block, name=stem)
         # Without a byte-order mark, Excel reads UTF-8 as Windows-1252.

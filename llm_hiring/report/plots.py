@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from llm_hiring.report.blocks import Figure
@@ -22,7 +23,10 @@ SPARE = (*PALETTE[2:], INK, GREY)
 """For networks other than social and asocial."""
 WIDTH = 7.2
 """Inches: a journal's two columns."""
+PHONE_WIDTH = 3.4
+"""Inches. On a screen of 390 pixels, type of 7 points then has 10 of them."""
 DPI = 200
+_PANEL, _GAME = "panel", "game:"
 
 _STYLE: dict[Any, Any] = {
     **{"font.size": 8, "axes.titlesize": 8, "axes.labelsize": 8, "figure.labelsize": 8},
@@ -34,6 +38,24 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Labels come from users, and may hold a dollar sign.
     "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
 }
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure in one layout."""
+
+    png: bytes
+    inches: float
+    cells: Sequence[dict[str, Any]] = ()
+    """For each panel of `link_cells`: its `game`, its `box` in percent, and its axes' limits."""
+
+
+@dataclass(frozen=True)
+class Rendered:
+    pdf: bytes
+    wide: Picture
+    phone: Picture | None = None
+    """With its panels one under another, where each can be read without the rest."""
 
 
 def editable(figure: Figure, mark: str = "") -> "Canvas":
@@ -58,17 +80,62 @@ def _drawn(figure: Figure, mark: str) -> "Canvas":
     return canvas
 
 
-def render(figure: Figure, mark: str = "") -> dict[str, bytes]:
-    """The figure as `png` and `pdf`. The same figure gives the same bytes."""
+def render(figure: Figure, mark: str = "") -> Rendered:
+    """The same figure gives the same bytes."""
     canvas = _drawn(figure, mark)
     with _house_style():
-        if engine := canvas.get_layout_engine():
-            engine.execute(canvas)  # Once, rather than again for each format.
-        canvas.set_layout_engine(None)
-        png, pdf = io.BytesIO(), io.BytesIO()
-        canvas.savefig(png, format="png", dpi=DPI)
+        wide, pdf = _picture(canvas), io.BytesIO()
         canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+        if canvas is figure.draw or not _can_stack(canvas):
+            return Rendered(pdf.getvalue(), wide)
+        _stack(canvas)
+        return Rendered(pdf.getvalue(), wide, _picture(canvas))
+
+
+def _picture(canvas: "Canvas") -> Picture:
+    if engine := canvas.get_layout_engine():
+        engine.execute(canvas)  # Once, rather than again for each format.
+    canvas.set_layout_engine(None)
+    canvas.savefig(png := io.BytesIO(), format="png", dpi=DPI)
+    cells = []
+    for axes in canvas.axes:
+        if (link := axes.get_label()) and str(link).startswith(_GAME):
+            box = axes.get_position()
+            sides = {"left": box.x0, "top": 1 - box.y1, "width": box.width, "height": box.height}
+            cells.append(
+                {"game": str(link).removeprefix(_GAME)}
+                | {"box": {side: round(100 * float(share), 3) for side, share in sides.items()}}
+                | {"rounds": sorted(axes.get_xlim()), "seats": sorted(axes.get_ylim())}
+            )
+    return Picture(png.getvalue(), canvas.get_figwidth(), cells)
+
+
+def _can_stack(canvas: "Canvas") -> bool:
+    """Not a grid whose panels take their meaning from the head of their row or column."""
+    titled = all(axes.get_gid() == _PANEL and axes.get_title("left") for axes in canvas.axes)
+    labelled = {bool(axes.get_ylabel()) for axes in canvas.axes}
+    return titled and len(labelled) == 1
+
+
+def _stack(canvas: "Canvas") -> None:
+    """Rearranges the panels into one column. They keep the scales that they share."""
+    grid = canvas.axes
+    height = sum(box.height / canvas.dpi + 0.1 for a in grid if (box := a.get_tightbbox()))
+    column = canvas.add_gridspec(len(grid), 1)
+    for row, axes in enumerate(grid):
+        axes.set_subplotspec(column[row])
+        axes.tick_params(labelleft=True, labelbottom=True)
+        axes.set_title(wrapped(axes.get_title("left"), 42, 6), y=1)
+    canvas.set_size_inches(PHONE_WIDTH, height + 0.3)
+    if canvas.legends:
+        canvas.legends.clear()
+        legend(canvas)
+    canvas.set_layout_engine("constrained")
+
+
+def link_cells(axes: "Axes", game: str) -> None:
+    """On the page, a click on these axes of rounds by seats opens that decision of the game."""
+    axes.set_label(_GAME + game)
 
 
 @contextmanager
@@ -95,6 +162,7 @@ def panels(
     for axes, title in zip(grid, titles, strict=False):
         axes.set_title(wrapped(title, min(55, 96 // columns)), y=1)  # A given y spares a layout.
         axes.grid(axis="y")
+        axes.set_gid(_PANEL)
     for axes in grid[len(titles) :]:
         axes.remove()
     return grid[: len(titles)]

@@ -7,6 +7,7 @@ from llm_hiring.report.blocks import Column, Table
 from llm_hiring.report.tables import number
 
 Row = Mapping[str, Any]
+ALPHA = 0.05
 ENTROPY = Column("Entropy difference (bits)", "+.3f")
 GAIN = Column("Efficiency gain", "+.2f", "%")
 NAME_COLUMNS = (Column("Agent"), Column("Network"), Column("Market"))
@@ -34,32 +35,44 @@ def agent_name(row: Row) -> str:
     return f"{source}{row['agent']}{' (baseline)' if row['baseline'] else ''}"
 
 
-def finding(contrast: Row) -> str:
-    """One contrast as a sentence."""
-    entropy, gain = contrast["entropy"], contrast["gain"]
-    parts = []
-    if entropy["estimate"] is not None:
-        percent = entropy["percent"]
-        share = "" if percent is None else f"{number(percent, '+.1f', '%')}; "
-        parts.append(
-            f"entropy differs by {number(entropy['estimate'], '+.3f')} bits "
-            f"({share}{_uncertainty(entropy, '+.3f')})"
-        )
-    if gain["estimate"] is not None:
-        parts.append(
-            f"reward {'' if parts else 'differs '}by {number(gain['estimate'], '+.2f', '%')} "
-            f"({_uncertainty(gain, '+.2f')})"
-        )
-    who = ", ".join(filter(None, (contrast["agent"], contrast["market"])))
-    return f"{who}, {contrast['network']} against asocial: {' and '.join(parts) or 'no result'}."
+def direction(test: Row) -> int:
+    """-1 or 1 for a difference that its interval, Holm's correction and Welch's test all bear out.
+
+    Otherwise 0.
+    """
+    chances = [test["p"], test.get("p_holm", test["p"]), test.get("welch", test)["p"]]
+    if any(p is None or p >= ALPHA for p in chances) or test["low"] <= 0 <= test["high"]:
+        return 0
+    return 1 if test["estimate"] > 0 else -1
 
 
-def _uncertainty(test: Row, format: str) -> str:
+def claim(test: Row, subject: str, verbs: tuple[str, str, str], amount: str) -> str:
+    """A difference as a sentence that says no more than its interval allows.
+
+    `verbs` are for a fall and a rise, in the past tense, and for either, in the infinitive.
+    """
+    fell, rose, change = verbs
     if test["low"] is None:
-        return "no interval"
-    p = number(test["p"], "p")
+        why = "the games are too few or too alike for an interval"
+        return f"It cannot be told whether {subject} would {change}: {why} ({amount})."
+    opening = subject[0].upper() + subject[1:]
+    if sign := direction(test):
+        return f"{opening} {rose if sign > 0 else fell} ({amount})."
+    text = f"{opening} is not shown to {change} ({amount})."
+    if test["low"] <= 0 <= test["high"]:
+        return text
+    several = test.get("p_holm", 0) >= ALPHA
+    allowance = "the number of tests" if several else "the conditions' unequal spread"
+    return f"{text} The interval leaves out zero, but it does not allow for {allowance}."
+
+
+def amount(test: Row, format: str, unit: str) -> str:
+    """Such as `-0.68 bits, 95% interval -1.08 to -0.28`."""
+    estimate = number(test["estimate"], format) + unit
+    if test["low"] is None:
+        return estimate
     ends = " to ".join(number(test[end], format) for end in ("low", "high"))
-    return f"95% CI {ends}; p {f'< {p[1:]}' if p[0] == '<' else f'= {p}'}"
+    return f"{estimate}, 95% interval {ends}"
 
 
 def contrast_tables(caption: str, contrasts: Sequence[Row]) -> list[Table]:

@@ -82,17 +82,20 @@ def test_numbers_alone_get_a_section(run, numbers, rows):
         ({"summarise": lambda self, run: {1, 2}}, "not JSON serializable"),
         ({"section": lambda self, run, summary: [lambda figure: 1 / 0]}, "1 / 0"),
         ({"section": lambda self, run, summary: [3]}, "cannot show int"),
+        ({"answer": lambda self, run, summary: [lambda figure: 1 / 0]}, "1 / 0"),
+        ({"cautions": lambda self, run, summary: 1 / 0}, "1 / 0"),
         ({"methods": lambda self, run: 1 / 0}, "1 / 0"),
     ],
 )
 def test_a_failing_analysis_costs_only_its_own_part(run, members, said):
     lh.register_analysis("mine")(type("Mine", (lh.Analysis,), members | {"__module__": __name__}))
     report = RunReport(run)
-    overview, results, *_ = report.sections
+    sections = {section.title: section.blocks for section in report.sections}
     (warning,) = report.summary["warnings"]
     assert "`mine` is left out" in warning
     assert said in warning
-    assert (overview.blocks[0].text, results.title) == (warning, "Results")
+    assert sections["What to distrust"][0].text == warning
+    assert sections["Results"]
 
 
 def test_an_analysis_cannot_change_the_others(run):

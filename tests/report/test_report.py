@@ -14,7 +14,7 @@ from rich.console import Console
 
 import llm_hiring
 from llm_hiring import write_report
-from llm_hiring.analyses import exchanges
+from llm_hiring.analyses import exchanges, one_game
 from llm_hiring.analyses.run_report import RunReport, summarise
 from llm_hiring.report import plots, tables
 from llm_hiring.report.blocks import Chapter, Column, Figure, Paragraph, Section, Table
@@ -28,7 +28,9 @@ HOSTILE = "</script><img src=x onerror=alert(1)></img>"  # Left open, it would b
 @pytest.fixture
 def no_figures(monkeypatch):
     """Figures take most of a report's time, so the tests that are about text draw none."""
-    monkeypatch.setattr(plots, "render", lambda figure, mark="": {"png": b"", "pdf": b""})
+    monkeypatch.setattr(
+        plots, "render", lambda figure, mark="": plots.Rendered(b"", plots.Picture(b"", 1))
+    )
 
 
 @pytest.fixture
@@ -87,6 +89,7 @@ def test_a_long_run_embeds_early_rounds_and_its_troubled_decisions(
     ask, server, no_figures, monkeypatch
 ):
     monkeypatch.setattr(exchanges, "MAX_DECISIONS", 12)
+    monkeypatch.setattr(one_game, "MAX_MODEL_ROUNDS", 1)
     server.respond = lambda b: "Hm." if "Round 5." in b["messages"][-1]["content"] else "Candidate1"
     page = write_report([ask("--rounds", 5)]).read_text()
     rounds = [decision["round"] for decision in embedded(page)["decisions"]]
@@ -205,7 +208,7 @@ def test_a_figure_has_the_same_bytes_each_time_and_shows_its_mark():
     figure = Figure("f", "", lambda canvas: canvas.subplots().plot([1, 2]), (2, 1))
     plain = plots.render(figure)
     assert plots.render(figure) == plain
-    assert plots.render(figure, "Partial run")["png"] != plain["png"]
+    assert plots.render(figure, "Partial run").wide.png != plain.wide.png
 
 
 @pytest.mark.slow

@@ -63,6 +63,18 @@ class EvidenceUse(Analysis):
         )
         return blocks
 
+    def cautions(self, run: Run, summary: Summary) -> list[str]:
+        """A model that ignores the table can still answer two conditions' wordings differently."""
+        players = summary["evidence_use"].get("players", ())
+        names = [p["player"] for p in players if not p["baseline"] and p["verdict"] != "used"]
+        if summary["diagnostic"] or not (names and summary.get("contrasts")):
+            return []
+        return [
+            f"This run does not show that {wording.listed(names, most=4)} used the evidence. A "
+            "difference between conditions may then come from the prompts' wording, and not from "
+            "social learning."
+        ]
+
     def terminal(self, summary: Summary) -> list[Block]:
         if summary["diagnostic"]:
             return []

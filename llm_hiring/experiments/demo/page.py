@@ -9,7 +9,8 @@ from llm_hiring.report import wording
 from llm_hiring.report.blocks import Block, Chapter, Column, Note, Paragraph, Section, Table
 from llm_hiring.report.page import write_page
 
-_STUDY = ("overview", "inequality", "conditions", "evidence_use", "exchanges", "methods")
+_OPENING = ("overview", "sharing_answer", "cautions", "conditions")
+_STUDY = (*_OPENING, "one_game", "inequality", "evidence_use", "exchanges", "methods")
 _SHARES = {
     "takes_best": "Takes the best mean",
     "repeats_worse": "Repeats a worse last choice",
@@ -24,10 +25,13 @@ _LIVE = "To play this study live with SmolLM3-3B (a 6 GB download, and the `loca
 
 def write_demo_page(demo: Demo) -> Path:
     recorded = demo.recorded
-    first, *rest = _sections(recorded["study"], _STUDY)
-    figures = [s for s in rest if s.title == "Inequality"]
-    opening = Section(first.title, [Note(_RECORDING), *first.blocks, Paragraph(_verdict(demo))])
-    study = [opening, *figures, *(section for section in rest if section not in figures)]
+    answer, cautions, game, *rest = _sections(recorded["study"], _STUDY)
+    figure, finding, *more = answer.blocks
+    study = [
+        Section(answer.title, [finding, *game.blocks, *more, figure, Note(_RECORDING)]),
+        Section(cautions.title, [*cautions.blocks, Paragraph(_verdict(demo))]),
+        *rest,
+    ]
     probes = [Section("Side by side", _side_by_side(demo))]
     chapters = [
         Chapter(study, "SmolLM3-3B hires: a recording", "recorded"),
@@ -38,9 +42,9 @@ def write_demo_page(demo: Demo) -> Path:
     ]
     if demo.live and demo.live_probe:
         name = demo.live_probe.summary["probe"][0]["player"]
-        shown = _sections(demo.live, ("overview", "conditions", "evidence_use"))
+        shown = _sections(demo.live, (*_OPENING, "evidence_use"))
         chapters.append(Chapter([*shown, *_sections(demo.live_probe, ["probe"])], f"{name}, live"))
-    paper = _sections(demo.thompson, ("overview", "conditions"))
+    paper = _sections(demo.thompson, _OPENING)
     command = Section("The command", [Paragraph(f"{_LIVE} `{demo.live_command}`")])
     chapters += [
         Chapter(paper, "Thompson agents at the paper's size", "thompson"),
@@ -70,7 +74,7 @@ def _sections(report: RunReport, names: Sequence[str]) -> list[Section]:
 
 
 def _chapter(title: str, report: RunReport, name: str) -> Chapter:
-    return Chapter(_sections(report, [name]), title, f"recorded-{report.run.path.name}")
+    return Chapter(_sections(report, ["overview", name]), title, f"recorded-{report.run.path.name}")
 
 
 def _verdict(demo: Demo) -> str:

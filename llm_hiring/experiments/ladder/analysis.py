@@ -1,5 +1,6 @@
 """The prompt ladder: each variant's metrics and verdict, and their curves over rounds."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from llm_hiring.experiments.ladder.diagnosis import (
 )
 from llm_hiring.report import plots
 from llm_hiring.report.blocks import Block, Column, Figure, Note, Paragraph, Table
-from llm_hiring.report.wording import count
+from llm_hiring.report.wording import count, listed
 from llm_hiring.store.run import Run
 
 if TYPE_CHECKING:
@@ -31,6 +32,11 @@ Entry = dict[str, Any]
 _BY_FIRM = ("suff_fail_freq_by_firm", "k_min_frac_by_firm")
 _SHORT_TITLES = ("SuffFail Freq", "K·Min Frac", "Greedy Frac", "Median reward", "Rescaled")
 _HEADS = {"temperature": "Temp.", "chain_of_thought": "CoT", "median_reward_rescaled": "Rescaled"}
+_PLAIN = {
+    "pass": "passes: it stayed within every limit that good algorithms keep.",
+    "inconclusive": "crossed no limit, but the study is too small to call that a pass.",
+}
+_VERDICTS_IN_FULL = 6
 _FAILURES_IN_FULL = 3
 _VARIANTS_A_FIGURE = 3
 _BASELINE_LINES = ("-", "--", ":", "-.")
@@ -52,20 +58,23 @@ class Ladder(Analysis):
     def summarise(self, run: Run) -> list[dict[str, Any]] | None:
         return numbers.summarise(self._diagnosis(run)) if is_ladder(run) else None
 
+    def answer(self, run: Run, summary: Summary) -> list[Block]:
+        tasks = summary["diagnostics"]
+        said = [Paragraph(text) for task in tasks for text in _verdicts(task, len(tasks) > 1)]
+        return [*self._curves(run, tasks, 1)[:1], *said]
+
     def section(self, run: Run, summary: Summary) -> list[Block]:
-        diagnosis = self._diagnosis(run)
         blocks: list[Block] = [Paragraph(_RULE)]
-        for number, (task, entry) in enumerate(
-            zip(diagnosis.tasks, summary["diagnostics"], strict=True), 1
-        ):
+        for number, entry in enumerate(summary["diagnostics"], 1):
             name = f"diagnostics-{number}"
-            found = [diagnosis.variants[condition] for condition in task.conditions]
             blocks += [
                 _full_table(entry, name),
                 *_failure_table(entry, f"{name}-failures"),
                 *_notes(entry),
             ]
-            blocks += [*_figures(entry, found, name), _limits(entry, f"{name}-limits")]
+            curves = self._curves(run, summary["diagnostics"], number)
+            blocks += curves[1:] if number == 1 else curves  # The very first is in the answer.
+            blocks.append(_limits(entry, f"{name}-limits"))
         return blocks
 
     def terminal(self, summary: Summary) -> list[Block]:
@@ -92,6 +101,11 @@ class Ladder(Analysis):
         if is_ladder(run):
             write_diagnostics(run, self._diagnosis(run))
 
+    def _curves(self, run: Run, tasks: Sequence[Entry], number: int) -> list[Figure]:
+        diagnosis = self._diagnosis(run)
+        found = [diagnosis.variants[one] for one in diagnosis.tasks[number - 1].conditions]
+        return list(_figures(tasks[number - 1], found, f"diagnostics-{number}"))
+
     def _diagnosis(self, run: Run) -> Diagnosis:
         self._kept = self._kept or diagnose(run)
         return self._kept
@@ -103,6 +117,23 @@ def _caption(task: Entry) -> str:
     sizes += [count(task["rounds"], "round"), count(games, "replicate")]
     title = task["title"] or "diagnostics"
     return f"{title[0].upper()}{title[1:]}: {', '.join(sizes)}"
+
+
+def _verdicts(task: Entry, titled: bool) -> list[str]:
+    """A sentence for each variant that was asked for, or for each verdict if there are many."""
+    named = zip(_short_names(task), task["variants"], strict=True)
+    asked = [(name, variant) for name, variant in named if not variant["baseline"]]
+    title = f"{_caption(task)}. " * titled
+    if len(asked) > _VERDICTS_IN_FULL:
+        tally = Counter(_outcome(variant) for _, variant in asked)
+        counts = listed(f"{outcome} for {times:,}" for outcome, times in tally.items())
+        return [f"{title}Of {len(asked):,} variants, the verdict is {counts}."]
+    return [
+        f"{title}{name} fails: {listed(failure['kind'] for failure in variant['failures'])}."
+        if variant["failures"]
+        else f"{title}{name} {_PLAIN.get(variant['verdict'], 'has no verdict yet.')}"
+        for name, variant in asked
+    ]
 
 
 def _short_names(task: Entry) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from llm_hiring.analyses.base import Analysis, SeatOutcomes, Summary, register_analysis
 from llm_hiring.experiments.toma import numbers, outcomes
+from llm_hiring.experiments.toma.answer import answer
 from llm_hiring.experiments.toma.figures import figures
 from llm_hiring.experiments.toma.methods import sentences
 from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Table
@@ -40,6 +41,9 @@ class TomaCity(Analysis):
 
     def summarise(self, run: Run) -> dict[str, Any] | None:
         return numbers.summarise(run)
+
+    def answer(self, run: Run, summary: Summary) -> list[Block]:
+        return answer(run, summary["toma"])
 
     def section(self, run: Run, summary: Summary) -> list[Block]:
         conditions, effects = summary["toma"]["conditions"], summary["toma"]["effects"]

@@ -59,9 +59,10 @@ def write(found: JobClasses, to: Path | None, map_: Path | None, *, keep_ambiguo
         if map_:
             caption = "Mean ratings. Colours are classes, and hollow marks are ambiguous jobs."
             drawn = plots.render(Figure("job_map", caption, lambda canvas: _draw(canvas, found)))
+            content = drawn.pdf if map_.suffix.lower() == ".pdf" else drawn.wide.png
             try:
                 map_.parent.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(replacing(map_)).write_bytes(drawn[map_.suffix.lower()[1:]])
+                stack.enter_context(replacing(map_)).write_bytes(content)
             except OSError as error:
                 raise InputError(f"--map: cannot write {map_}: {error.strerror}.") from None
         if to:

@@ -1,6 +1,5 @@
 // Shows one decision's prompt and reply. Model text only ever goes into textContent.
-for (const viewer of document.querySelectorAll(".viewer")) {
-  const { texts, games, decisions } = JSON.parse(viewer.querySelector("script").textContent);
+function viewerIn(viewer, { texts, games, decisions }, onShow = () => {}) {
   const control = (name) => viewer.querySelector(`[name=${name}]`);
   const shown = viewer.querySelector(".exchange");
   const levels = ["game", "round", "seat"];
@@ -38,6 +37,7 @@ for (const viewer of document.querySelectorAll(".viewer")) {
       left = left.filter((d) => d[level] === value);
     }
     current = left[0];
+    onShow(current);
     shown.replaceChildren();
     add(add(shown, "p", "Game "), "code", games[current.game].id);
     current.attempts.forEach((attempt, number) => {
@@ -57,5 +57,56 @@ for (const viewer of document.querySelectorAll(".viewer")) {
   }
   control("trouble").hidden = !troubled.length;
   control("trouble").onclick = () => show(troubled[(troubled.indexOf(current) + 1) % troubled.length]);
-  show({});
+  return show;
+}
+
+// Lets a click on a picture of seats by rounds open that decision, under the picture.
+function linkCells(figure, data) {
+  const opened = figure.querySelector(".opened");
+  const invitation = figure.querySelector(".invitation");
+  const invited = invitation.textContent;
+  const panels = [...figure.querySelectorAll(".cells")]
+    .map((element) => ({ element, ...JSON.parse(element.dataset.cells) }))
+    .map((panel) => ({ ...panel, game: data.games.findIndex(({ id }) => id === panel.game) }))
+    .filter(({ game }) => game >= 0);
+  const place = (element, box) => {
+    for (const [side, percent] of Object.entries(box)) element.style[side] = `${percent}%`;
+  };
+  const outline = ({ game, round, seat } = {}) => {
+    for (const { element, rounds, seats, game: own } of panels) {
+      element.replaceChildren();
+      if (own !== game || round > rounds[1] || seat > seats[1]) continue;
+      const [width, height] = [rounds, seats].map(([from, to]) => 100 / (to - from));
+      const [left, top] = [(round - 0.5 - rounds[0]) * width, (seat - 0.5 - seats[0]) * height];
+      place(element.appendChild(document.createElement("i")), { left, top, width, height });
+    }
+  };
+  const show = viewerIn(opened, data, outline);
+
+  for (const { element, game, box, rounds, seats } of panels) {
+    place(element, box);
+    element.hidden = invitation.hidden = false;
+    element.onclick = ({ clientX, clientY }) => {
+      const { left, top, width, height } = element.getBoundingClientRect();
+      const at = ([from, to], share) => Math.round(from + Math.min(Math.max(share, 0), 0.999) * (to - from));
+      const [round, seat] = [at(rounds, (clientX - left) / width), at(seats, (clientY - top) / height)];
+      const held = data.decisions.some((d) => d.game === game && d.round === round && d.seat === seat);
+      const why = round ? "no model was asked, or its reply did not fit on this page" : "the start is forced";
+      invitation.textContent = held ? invited : `Round ${round}, seat ${seat} has no prompt here: ${why}.`;
+      opened.hidden = !held;
+      (held ? show : outline)({ game, round, seat });
+      // Bring the answer's first lines into view, and no more, so that the picture stays in it too.
+      const below = invitation.getBoundingClientRect().bottom + (held ? 200 : 10) - innerHeight;
+      if (below > 0) scrollBy(0, below);
+    };
+  }
+}
+
+for (const viewer of document.querySelectorAll(".viewer")) {
+  const data = JSON.parse(viewer.querySelector("script").textContent);
+  viewerIn(viewer, data)({});
+  const { chapter } = viewer.closest("section").dataset;
+  for (const opened of document.querySelectorAll(`[data-chapter="${chapter}"] .opened`)) {
+    linkCells(opened.closest("figure"), data);
+  }
 }

@@ -1,0 +1,61 @@
+"""What Toma City's report opens with: how far groups were sorted, and what changed that."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from llm_hiring.experiments.toma.outcomes import toma_conditions
+from llm_hiring.report import plots, strips
+from llm_hiring.report.blocks import Block, Figure, Paragraph
+from llm_hiring.report.wording import Row, amount, claim, count, direction
+from llm_hiring.store.run import Run
+
+MAX_SHOWN = 12
+_SORTING = (
+    "sorted the groups into jobs more",
+    "sorted the groups into jobs less",
+    "differ in how far it sorts the groups into jobs",
+)
+
+
+def answer(run: Run, found: Mapping[str, Any]) -> list[Block]:
+    conditions = sorted(toma_conditions(run), key=lambda condition: condition.baseline)
+    asked = {condition.id for condition in conditions if not condition.baseline}
+    effects = [
+        effect
+        for effect in found["effects"]
+        if "entropy_nats" in effect
+        and asked & {effect[s]["condition"] for s in ("treated", "control")}
+    ]
+    if len(effects) > MAX_SHOWN:
+        shown = sum(abs(direction(effect["entropy_nats"])) for effect in effects)
+        texts = [
+            f"Of {count(len(effects), 'contrast')}, {shown:,} show a difference in how far the "
+            "groups were sorted into jobs. That allows for the number of tests."
+        ]
+    else:
+        texts = [_finding(effect) for effect in effects]
+    rows = [
+        strips.Strip(c.label, c.values("entropy_nats"), plots.GREY if c.baseline else plots.BLUE)
+        for c in conditions[:MAX_SHOWN]
+    ]
+    panel = strips.Panel(
+        "Hires by group and class of job", "Entropy (nats); lower is more sorted", rows
+    )
+    some = f" These are the first {len(rows)} of {len(conditions):,} conditions."
+    caption = strips.KEY + some * (len(conditions) > len(rows))
+    figure = Figure("toma_answer", caption, partial(strips.draw, [panel]))
+    lack = "This run has no two conditions that differ in one treatment, so it tests no effect."
+    return [figure, *map(Paragraph, texts or [lack])]
+
+
+def _finding(effect: Row) -> str:
+    test, one, other = effect["entropy_nats"], effect["treated"], effect["control"]
+    if effect["treatment"] == "random":  # Random choice is the yardstick, so turn it around.
+        ends = {"estimate": "estimate", "low": "high", "high": "low"}
+        test = test | {to: test[end] and -test[end] for to, end in ends.items()}
+        heading, subject = f"{other['label']}, against choosing at random", "the agent"
+    else:
+        heading, subject = f"{one['label']}, against {other['label']}", "the first"
+    size = f"entropy {amount(test, '+.2f', ' nats')}"
+    return f"{heading}: {claim(test, subject, _SORTING, size)}"
