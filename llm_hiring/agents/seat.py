@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from llm_hiring.agents.custom import CustomPlayer
+from llm_hiring.errors import Halt
 from llm_hiring.game.agent import Player
 from llm_hiring.game.record import Game
 from llm_hiring.plugins.registry import AGENTS
+from llm_hiring.plugins.traits import traits_of, waits
 from llm_hiring.study.settings import Settings
 
 
@@ -30,5 +32,11 @@ class Seated(ABC):
 def player_for(seat: Seat) -> Player:
     kind = seat.game.agents[seat.number]
     agent = AGENTS.make(kind)
+    if waits(agent) and traits_of(kind).simulated:
+        name = AGENTS.entry(kind).name
+        raise Halt(
+            f"The agent {name!r} waits, but what is registered under that name does not say so. "
+            "Set `waits = True` on that class or function."
+        )
     usual = agent.player(seat) if isinstance(agent, Seated) else CustomPlayer(kind, agent)
     return seat.game.market_rules.player(usual, seat.settings)

@@ -1,6 +1,7 @@
 """How a sharing rule or a market is put into words."""
 
 import inspect
+from dataclasses import is_dataclass
 from typing import Literal
 
 Audience = Literal["model", "person", "reader"]
@@ -16,4 +17,8 @@ class Described:
 
 
 def summary_of(thing: object) -> str:
-    return " ".join(inspect.cleandoc(thing.__doc__ or "").partition("\n\n")[0].split())
+    thing = getattr(thing, "func", thing)  # Of a `functools.partial`.
+    text = thing.__doc__ or ""
+    if is_dataclass(thing) and text.startswith(f"{getattr(thing, '__name__', '')}("):
+        return ""  # A dataclass with no docstring is given its signature as one.
+    return " ".join(inspect.cleandoc(text).partition("\n\n")[0].split())

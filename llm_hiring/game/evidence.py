@@ -71,8 +71,9 @@ class Evidence:
             return self._linear.view(self._own, self._others)
         held = self.own()
         for seat in self._connected():
-            view = self._sharing.view(self._own[seat].copy(), self._others[seat].copy())
-            if np.shape(view) != held.shape[1:] or not (np.isfinite(view) & (view >= 0)).all():
+            view = np.asarray(self._sharing.view(self._own[seat].copy(), self._others[seat].copy()))
+            shaped = view.shape == held.shape[1:] and view.dtype.kind in "biuf"
+            if not (shaped and (np.isfinite(view) & (view >= 0)).all()):
                 raise Halt(
                     f"{type(self._sharing).__name__}.view must return an array shaped like its "
                     "arguments, of counts that are finite and not negative."
@@ -170,12 +171,13 @@ class Evidence:
             if not (
                 isinstance(one, Outcome)
                 and one.seat != seat
-                and all(isinstance(n, Integral) for n in (one.context, one.choice))
+                and all(isinstance(n, Integral) for n in one[:4])
                 and (0 <= one.context < contexts and 0 <= one.choice < groups)
                 and one.reward in (0, 1)
             ):
                 raise Halt(
                     f"{type(self._sharing).__name__}.share gave {one!r}. It must return a list of "
-                    "other seats' outcomes, each with a group of the game and a reward of 0 or 1."
+                    "other seats' outcomes, each with a whole round and seat, a group of the game "
+                    "and a reward of 0 or 1."
                 )
         return [one._replace(reward=int(one.reward)) for one in found]

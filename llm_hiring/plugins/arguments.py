@@ -2,7 +2,9 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -15,6 +17,7 @@ from pydantic import (
 )
 
 _SPELLED = (str, int, float, bool)
+_READS_BACK = re.compile(r"[^:,=\s]([^:,=]*[^:,=\s])?")
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
@@ -32,7 +35,7 @@ def checked(holds: Callable[[float], bool], problem: str) -> BeforeValidator:
             raise ValueError("is not a number") from None
         if not (math.isfinite(number) and holds(number)):
             raise ValueError(problem)
-        return number
+        return int(number) if number.is_integer() else number
 
     return BeforeValidator(check)
 
@@ -49,17 +52,17 @@ class Arguments:
     """The parameters of a class or function, after the first `given`, which llmhire passes."""
 
     def __init__(self, factory: Callable[..., Any], given: int) -> None:
-        try:
-            signature = inspect.signature(factory, eval_str=True)
-        except NameError as error:
-            raise ValueError(f"its annotations cannot be read ({error})") from None
+        signature = inspect.signature(factory)
         found = [p for p in signature.parameters.values() if p.kind in _POSITIONAL]
         if len(found) < given:
             raise ValueError(f"it must take {given} arguments before its own")
-        self._parameters = found[given:]
+        self._parameters = [_evaluated(p, factory) for p in found[given:]]
         for p in signature.parameters.values():
             if p.kind is p.KEYWORD_ONLY and p.default is p.empty:
                 raise ValueError(f"its keyword-only argument {p.name} needs a default")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_parameters": self._parameters}
 
     @property
     def names(self) -> list[str]:
@@ -84,14 +87,14 @@ class Arguments:
             if adapter is None:
                 raise ValueError(f"{what} has a type that cannot be written in a name")
             try:
-                values.append(adapter.validate_python(part))
+                values.append(_validated(adapter, part))
             except ValidationError as error:
                 problem = error.errors()[0]["msg"].removeprefix("Value error, ")
                 problem = problem.replace("Input should", "must").partition(", unable to")[0]
                 raise misshapen if ":" in part else ValueError(f"{what} {problem}") from None
         for parameter in self._parameters[len(values) :]:
-            if type(parameter.default) not in _SPELLED or parameter.default in ("", math.inf):
-                break
+            if not _can_be_spelled(parameter.default):
+                break  # Python fills in this default and the later ones.
             values.append(parameter.default)
         return tuple(values)
 
@@ -108,6 +111,35 @@ def spelled(name: str, values: Iterable[Any]) -> str:
         return number_text(value) if exact else str(getattr(value, "value", value))
 
     return ":".join([name, *map(word, values)])
+
+
+def _can_be_spelled(default: object) -> bool:
+    if type(default) is str:
+        return _READS_BACK.fullmatch(default) is not None
+    return type(default) in (int, bool) or (type(default) is float and math.isfinite(default))
+
+
+def _evaluated(parameter: inspect.Parameter, factory: Any) -> inspect.Parameter:
+    """Other annotations are left unread, since their names may exist only for a type checker."""
+    if not isinstance(parameter.annotation, str):
+        return parameter
+    owner = getattr(factory, "func", factory)
+    function = inspect.unwrap(owner.__init__ if inspect.isclass(owner) else owner)
+    try:
+        kind = eval(parameter.annotation, getattr(function, "__globals__", {}))
+    except (NameError, AttributeError, SyntaxError) as error:
+        raise ValueError(f"the annotation of {parameter.name} cannot be read ({error})") from None
+    return parameter.replace(annotation=kind)
+
+
+def _validated(adapter: TypeAdapter[Any], text: str) -> Any:
+    """As text, or else as a number, which `Literal[1, 2]` needs."""
+    try:
+        return adapter.validate_python(text)
+    except ValidationError:
+        with suppress(ValidationError):
+            return adapter.validate_python(_guessed(text))
+        raise
 
 
 def _adapter(parameter: inspect.Parameter) -> TypeAdapter[Any] | None:

@@ -1,10 +1,12 @@
 """Loads the plug-in files that a user names, and carries loaded plug-ins to other processes."""
 
 import hashlib
+import io
+import marshal
 import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from llm_hiring.errors import InputError
 from llm_hiring.plugins import sources
@@ -60,16 +62,25 @@ def pack(kinds: Collection[tuple[str, str]]) -> bytes:
     """These plug-ins with their code, for a worker that has neither their files nor a notebook."""
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, thing: object) -> object:
+            if isinstance(thing, CodeType):  # cloudpickle drops the file name that `blame` needs.
+                return marshal.loads, (marshal.dumps(thing),)
+            return super().reducer_override(thing)
+
     entries = {key: entry for key, entry in loaded().items() if key in kinds}
     modules = {sys.modules.get(getattr(e.factory, "__module__", "")) for e in entries.values()}
     for module in modules:
         if module and not module.__package__:  # A package must be installed there.
             cloudpickle.register_pickle_by_value(module)
-    return bytes(cloudpickle.dumps([(*key, e.factory, e.source) for key, e in entries.items()]))
+    # The arguments go too, since a name that only an annotation uses is not sent with the code.
+    sent = [(kind, e.name, e.factory, e.arguments, e.source) for (kind, _), e in entries.items()]
+    Pickler(packed := io.BytesIO()).dump(sent)
+    return packed.getvalue()
 
 
 def unpack(packed: bytes) -> None:
     import cloudpickle
 
-    for kind, name, factory, source in cloudpickle.loads(packed):
-        REGISTRIES[kind].add(name, factory, source)
+    for kind, *fields in cloudpickle.loads(packed):
+        REGISTRIES[kind].adopt(Entry(*fields))

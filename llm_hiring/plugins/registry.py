@@ -70,6 +70,10 @@ class Registry:
         except (ValueError, TypeError) as error:
             raise InputError(f"The {self.kind} {name!r} cannot be registered: {error}.") from None
 
+    def adopt(self, entry: Entry) -> None:
+        """One that another process has checked."""
+        self._entries[entry.name] = entry
+
     def remove(self, name: str) -> None:
         del self._entries[name]
 

@@ -4,9 +4,10 @@ import hashlib
 import inspect
 import linecache
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 
@@ -29,11 +30,21 @@ def source_of(factory: Callable[..., Any]) -> Source:
         files = sorted(package.rglob("*.py"))
         return Source(package.name, _hash(map(Path.read_bytes, files)), (str(package),))
     members = vars(factory).values() if inspect.isclass(factory) else [factory]
-    codes = [member.__code__ for member in members if inspect.isfunction(member)]
-    cells = tuple(dict.fromkeys(code.co_filename for code in codes))
+    functions = [inspect.unwrap(member) for member in members if inspect.isfunction(member)]
+    cells = tuple(dict.fromkeys(function.__code__.co_filename for function in functions))
     text = "".join(line for cell in cells for line in linecache.getlines(cell))
-    compiled = (code.co_code for code in codes)  # A plain interpreter keeps no source.
+    compiled = (part for function in functions for part in _compiled(function.__code__))
     return Source("interactive", _hash([text.encode()] if text else compiled), cells)
+
+
+def _compiled(code: CodeType) -> Iterator[bytes]:
+    """What stands in for the source in a plain interpreter, which keeps none."""
+    yield code.co_code + repr(code.co_names).encode()
+    for value in code.co_consts:
+        if isinstance(value, CodeType):
+            yield from _compiled(value)
+        else:  # A set's order differs from one process to the next.
+            yield repr(sorted(value, key=repr) if isinstance(value, frozenset) else value).encode()
 
 
 def blame(error: BaseException, sources: Iterable[Source]) -> str | None:

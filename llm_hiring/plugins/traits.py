@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
+from functools import partial
 
 from llm_hiring.plugins.registry import AGENTS
 
@@ -34,9 +35,14 @@ def traits_of(kind: str) -> Traits:
     entry = AGENTS.entry(kind)
     if isinstance(own := getattr(entry.factory, "traits", None), Traits):
         return own
-    decide = getattr(entry.factory, "decide", None)
-    waits = getattr(entry.factory, "waits", inspect.iscoroutinefunction(decide))
-    return Traits(simulated=not waits)
+    return Traits(simulated=not waits(entry.factory))
+
+
+def waits(agent: object) -> bool:
+    """Of an agent, or of what makes one."""
+    made = agent.func if isinstance(agent, partial) else agent
+    usual = getattr(made, "waits", inspect.iscoroutinefunction(getattr(made, "decide", None)))
+    return bool(getattr(agent, "waits", usual))
 
 
 def is_llm(kind: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from llm_hiring.files.terminal import quoted
+from llm_hiring.plugins.registry import REGISTRIES
 from llm_hiring.results import design
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.folder import JOURNAL
@@ -13,18 +14,41 @@ from llm_hiring.store.journal import mismatch
 from llm_hiring.store.run import Run
 
 _NAMED = 4
+_CALLED_AGAIN = {
+    "sharing": "What each seat knew is worked out with the code as it is now, so the strategies "
+    "and the use of evidence are wrong if the rule now acts differently.",
+    "market": "The games' numbers stand, but what is said of the market may not fit them.",
+}
 log = logging.getLogger(__name__)
 
 
 def cautions(run: Run) -> list[str]:
     conditions = design.hiring_conditions(run)
     found = [*_about_the_run(run), *_about_games(conditions), *_about_contrasts(conditions)]
-    return list(dict.fromkeys([*found, *run.manifest["warnings"]]))
+    return list(dict.fromkeys([*found, *changed_plugins(run), *run.manifest["warnings"]]))
+
+
+def changed_plugins(run: Run) -> Iterator[str]:
+    """The analyses call a sharing rule or a market again, so its code must be the run's."""
+    for one in run.manifest.get("plugins", []):
+        if one["kind"] not in _CALLED_AGAIN:
+            continue
+        entry = REGISTRIES[one["kind"]].find(one["name"])
+        if entry and entry.source and entry.source.sha256 != one["sha256"]:
+            yield (
+                f"The code of the {one['kind']} `{one['name']}` ({entry.source.name}) has changed "
+                f"since the run was played. {_CALLED_AGAIN[one['kind']]}"
+            )
 
 
 def warn_if_partial(run: Run) -> None:
     if run.partial:
         log.warning("%s is unfinished, so these results are partial.", run.path)
+
+
+def warn_if_changed(run: Run) -> None:
+    for text in changed_plugins(run):
+        log.warning("%s", text)
 
 
 def finishing_command(run: Run) -> str:

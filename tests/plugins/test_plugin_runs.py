@@ -247,6 +247,9 @@ def test_a_package_registers_through_its_entry_point(tmp_path):
 def test_dask_workers_are_sent_the_code(llmhire, mine, tmp_path):
     from distributed import LocalCluster
 
+    # A name that only an annotation uses is not among those that are sent with the code.
+    typed = manual_plugins.SOURCE.replace("stay: float", "stay: Optional[float]")
+    mine.write_text(f"from __future__ import annotations\nfrom typing import Optional\n{typed}")
     arguments = [*PLUGIN, *STUDY, "--agent", "sticky", "--no-report"]
     local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
     with LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:

@@ -12,7 +12,7 @@ from llm_hiring.analyses.strategies.labels import SCHEMES, Labelled, label_game
 from llm_hiring.analyses.strategies.shares import Tally
 from llm_hiring.errors import InputError
 from llm_hiring.results import design
-from llm_hiring.results.cautions import warn_if_partial
+from llm_hiring.results.cautions import warn_if_changed, warn_if_partial
 from llm_hiring.results.decisions import recorded_games, with_decisions
 from llm_hiring.results.design import RunCondition
 from llm_hiring.results.plain import json_safe
@@ -29,6 +29,7 @@ class Labelling:
         self._conditions, self._tally = _conditions_to_label(run), Tally()
         self._games = map(label_game, recorded_games(run, self._conditions))
         warn_if_partial(run)
+        warn_if_changed(run)
 
     def frames(self) -> Iterator[pd.DataFrame]:
         for game in self._games:
