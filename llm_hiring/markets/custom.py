@@ -65,6 +65,8 @@ class CustomRules(MarketRules):
     def problem(self, settings: Any) -> str | None:
         if settings.productivity_rule.by_firm:
             return f"productivity: {settings.productivity} needs the market hiring"
+        if not self.columns and type(self._market).measures is not Market.measures:
+            return f"market: {self._name} has `measures`, so list their names in its `columns`"
         return None
 
     def draw(self, usual: Instance, settings: Any, key: int) -> Instance:
@@ -103,7 +105,10 @@ class CustomRules(MarketRules):
         settings: Any,
     ) -> Mapping[str, float | None]:
         chances = instance.productivity if instance.by_round is None else instance.by_round[last]
-        found = self._market.measures(hires.sum(axis=0), chances[0].copy())
+        try:
+            found = self._market.measures(hires.sum(axis=0), chances[0].copy())
+        except StopIteration as error:  # A future cannot carry it, and the run would hang.
+            raise RuntimeError("measures raised StopIteration") from error
         if not (
             isinstance(found, Mapping)
             and set(found) == set(self.columns)

@@ -95,7 +95,13 @@ class Registry:
 
     def make(self, text: str, *given: Any) -> Any:
         entry = self.entry(text)
-        return entry.factory(*given, *entry.values(text))
+        try:
+            values = entry.values(text)
+        except ValueError as error:
+            raise PluginMissing(
+                f"The {self.kind} {text!r} does not fit the plug-in that is loaded: {error}."
+            ) from None
+        return entry.factory(*given, *values)
 
     def canonical(self, text: str, others: str = "") -> str:
         """The one spelling of `text`. It raises ValueError with the fix."""

@@ -49,6 +49,8 @@ def _compiled(code: CodeType) -> Iterator[bytes]:
 
 def blame(error: BaseException, sources: Iterable[Source]) -> str | None:
     """The last of a plug-in's lines that `error` passed through, in words, if any."""
+    if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
+        error = error.__cause__  # Python wraps what an empty `next` raises in a coroutine.
     places = [place for source in sources for place in source.places]
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if any(Path(frame.filename).is_relative_to(place) for place in places):

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -13,10 +14,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from llm_hiring.errors import PluginMissing
 from llm_hiring.game.market import MarketRules
 from llm_hiring.game.sharing import Sharing, sharing_of
 from llm_hiring.markets.custom import market_of
-from llm_hiring.plugins.registry import MARKETS
 from llm_hiring.plugins.traits import is_llm, traits_of
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import setting_text
@@ -289,8 +290,8 @@ def _condition(
 
 def _market_rules(settings: Mapping[str, Any]) -> MarketRules:
     """A plug-in market's results can be read without it, but its chances may have changed."""
-    if MARKETS.find(name := settings.get("market", DEFAULTS["market"])):
-        return market_of(name)
+    with suppress(PluginMissing):
+        return market_of(settings.get("market", DEFAULTS["market"]))
     unknown = MarketRules()
     unknown.changes = True
     return unknown

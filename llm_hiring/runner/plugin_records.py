@@ -6,6 +6,7 @@ from typing import Any
 
 from llm_hiring.errors import PluginMissing
 from llm_hiring.game.described import summary_of
+from llm_hiring.plugins.arguments import spelled
 from llm_hiring.plugins.registry import ANALYSES, REGISTRIES
 from llm_hiring.store.manifest import Manifest, StoredPlugin
 from llm_hiring.study.settings import Settings
@@ -56,6 +57,20 @@ def require(path: Path, manifest: Manifest) -> None:
             "names it. If you trust them, give each file with --plugin FILE, import it in Python, "
             "or install its package."
         )
+    for one in manifest.plugins:
+        text = spelled(one.name, one.arguments.values())
+        if one.kind != "analysis" and _arguments_now(one.kind, text) != len(one.arguments):
+            raise PluginMissing(
+                f"{path} has the {one.kind} {text}, and the plug-in that is loaded takes other "
+                "arguments. Game ids hold them, so give it back the parameters that it had."
+            )
+
+
+def _arguments_now(kind: str, text: str) -> int | None:
+    try:
+        return len(REGISTRIES[kind].entry(text).values(text))
+    except ValueError:
+        return None
 
 
 def changes(manifest: Manifest) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -129,3 +130,49 @@ def test_results_say_when_the_sharing_rule_is_not_the_one_that_was_played(tmp_pa
     assert changed in " ".join(lh.load(tmp_path / "run").summary["warnings"])
     lh.strategies(tmp_path / "run")
     assert changed in caplog.text
+
+
+class Seeking:
+    def decide(self, seen):
+        return next(group for group in seen.available if group < 0)
+
+
+class Measuring(lh.Market):
+    columns = ("first",)
+
+    def measures(self, hires, chances):
+        return next(iter(()))
+
+
+@pytest.mark.parametrize("plugin", [Seeking, Measuring])
+def test_an_empty_next_shows_its_line(plugin):
+    with pytest.raises(lh.InputError, match=r"at `return next.*StopIteration"):
+        lh.check_plugin(plugin)
+
+
+def test_measures_without_columns_are_not_dropped():
+    class Unlisted(Measuring):
+        columns = ()
+
+    with pytest.raises(lh.InputError, match="list their names in its `columns`"):
+        lh.check_plugin(Unlisted)
+
+
+@pytest.mark.parametrize("now", [lambda self: None, lambda self, size=1, more=2: None])
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_run_opens_after_its_plug_ins_parameters_have_changed(tmp_path, now, finished):
+    @lh.register_market("sized")
+    class Sized(lh.Market):
+        def __init__(self, size=1):
+            pass
+
+        def begin(self, chances, rng):
+            return chances if finished else None
+
+    with nullcontext() if finished else pytest.raises(lh.RunStopped):
+        play(tmp_path, market="sized")
+    lh.register_market("sized")(type("Sized", (lh.Market,), {"__init__": now}))
+
+    assert lh.load(tmp_path / "run").summary["games"] == (4 if finished else 0)
+    with pytest.raises(lh.InputError, match=r"has the market sized:1, .* takes other arguments"):
+        (lh.replay if finished else lh.resume)(tmp_path / "run")
