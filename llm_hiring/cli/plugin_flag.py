@@ -28,7 +28,7 @@ def with_plugins(command: Callable[..., None]) -> Callable[..., None]:
             command(**arguments)
         except (InputError, RunStopped):
             raise
-        except Exception as error:  # It came before a run, or outside one.
+        except (Exception, SystemExit) as error:  # It came outside a run, or from `sys.exit`.
             if not (cause := str(error) if isinstance(error, Halt) else blame(error)):
                 raise
             raise InputError(cause) from error

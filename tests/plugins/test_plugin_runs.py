@@ -259,3 +259,10 @@ def test_dask_workers_are_sent_the_code(llmhire, mine, tmp_path):
         same(lh.load("there"), lh.load("here"))
         mine.write_text(manual_plugins.SOURCE.replace(*BROKEN["market"]))
         assert "mine.py, line" in llmhire("run", *arguments, *scheduler, status=3).stderr
+
+
+def test_a_plug_in_that_exits_does_not_pass_for_success(mine, tmp_path):
+    mine.write_text(manual_plugins.SOURCE.replace("self.stay = stay", "raise SystemExit(0)"))
+    done = command("run", *PLUGIN, *STUDY, "--agent", "sticky", "--no-report", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "failed at `raise SystemExit(0)`" in done.stderr
