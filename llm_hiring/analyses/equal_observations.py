@@ -3,6 +3,7 @@
 A connected agent sees many outcomes a round, so at equal rounds it is simply further along.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 from scipy import special
 
 from llm_hiring.analyses.base import Analysis, Summary, register_analysis
+from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.game.starts import first_choices
 from llm_hiring.report import wording
 from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Table
 from llm_hiring.results import design, outcomes, statistics
 from llm_hiring.results.contrasts import contrast, corrected
-from llm_hiring.results.decisions import Graphs
+from llm_hiring.results.decisions import Graphs, recorded_games
 from llm_hiring.results.design import RunCondition
+from llm_hiring.results.outcomes import Outcomes
 from llm_hiring.store.run import Run
 
 TOLERANCE = 0.1
@@ -46,7 +49,10 @@ class EqualObservations(Analysis):
             for condition, asocial, match in matched
             for side in ((condition, match["round"]), (asocial, match["reference_round"]))
         ]
-        found = iter(outcomes.at_rounds(run, wanted))
+        found = (
+            _per_hire(run, *side, at)
+            for side, at in zip(wanted, outcomes.at_rounds(run, wanted), strict=True)
+        )
         contrasts = []
         for condition, asocial, match in matched:
             treated, control = next(found), next(found)
@@ -82,7 +88,8 @@ class EqualObservations(Analysis):
                     "Each condition against the asocial one at equal observations per agent, with "
                     "95% intervals. By chance is the entropy difference expected of agents that "
                     "choose at random, and the p-value tests against it; neither is known for "
-                    "imported games. The gain is in reward per turn.",
+                    "imported games. The gain is in reward per hire made. Seen includes missed "
+                    "turns.",
                     [
                         *(*wording.NAME_COLUMNS, Column("Round", ",d"), Column("Seen", ",.0f")),
                         *(Column("Asocial round", ",d"), Column("Asocial seen", ",.0f")),
@@ -111,6 +118,18 @@ class EqualObservations(Analysis):
             )
             blocks.append(Note(f"Not matched, because {reason}{': ' if which else ''}{which}."))
         return blocks
+
+
+def _per_hire(run: Run, condition: RunCondition, round_: int, found: Outcomes) -> Outcomes:
+    """Round 0 is never missed, so reward per turn would favour the side with fewer rounds."""
+    if not condition.games["missing"].any():
+        return found
+    rates = np.full(len(condition.games), np.nan)
+    for game in recorded_games(run, [condition]):
+        hired = game.choices[: round_ + 1] != NO_CHOICE
+        if len(hired) > round_ and hired.any():
+            rates[game.place] = game.rewards[: round_ + 1][hired].mean()
+    return replace(found, reward_rate=rates)
 
 
 def _match(
@@ -146,7 +165,8 @@ def _by_chance(condition: RunCondition, round_: int) -> float:
     seats, groups = condition.settings.get("seats"), condition.settings.get("groups")
     if not (seats and groups and condition.settings.get("start")):
         return np.nan  # Imported games need not share a size or a start.
-    draws = seats * round_
+    missed = condition.values("missing").sum() / max(1, seats * condition.values("rounds").sum())
+    draws = round(seats * round_ * (1 - missed))
     # A group's count is binomial. Counts far from its mean add nothing, and may be millions.
     centre, reach = draws // groups, 20 + int(10 * np.sqrt(draws / groups))
     counts = np.arange(max(0, centre - reach), min(draws, centre + reach) + 1)

@@ -151,7 +151,15 @@ def _plugins(manifest: dict[str, Any]) -> Iterator[str]:
 def _agents(asked: Sequence[RunCondition], conditions: Sequence[RunCondition]) -> Iterator[str]:
     yield f"The agents were {listed(map(_players, asked), 'or')}."
     if baselines := [condition for condition in conditions if condition.baseline]:
-        yield f"As baselines, {listed(map(_players, baselines))} played the same instances."
+        # An abandoned or unfinished game leaves a gap in its condition's replicates.
+        theirs = {frozenset(c.games["replicate"]) for c in baselines}
+        same = theirs == {frozenset(c.games["replicate"]) for c in asked if not c.reference} or (
+            theirs == {frozenset(c.games["replicate"]) for c in asked}
+        )
+        met = (
+            "the same instances" if same else "at the same settings, but not all the same instances"
+        )
+        yield f"As baselines, {listed(map(_players, baselines))} played {met}."
     believers = [condition for condition in conditions if condition.hiring]
     if priors := levels(believers, "prior"):
         yield f"Bayesian beliefs began at {listed((f'Beta({prior})' for prior in priors), 'or')}."

@@ -39,12 +39,15 @@ def contrasts(run: Run | Folder) -> pd.DataFrame:
 
 
 def strategies(
-    run: Run | Folder, *, by: Literal["condition", "decision"] = "condition"
+    run: Run | Folder, *, by: Literal["condition", "decision"] = "condition", one_draw: bool = False
 ) -> pd.DataFrame:
-    """Each strategy label's share in each condition, or the labels of each decision."""
+    """Each strategy label's share in each condition, or the labels of each decision.
+
+    `one_draw` judges by one posterior draw, as Gao and Bai's code does, and not by most of 200.
+    """
     if by not in ("condition", "decision"):
         raise InputError(f"by: {by!r} is not known. Use 'condition' or 'decision'.")
-    labelling = Labelling(opened(run))
+    labelling = Labelling(opened(run), one_draw=one_draw)
     if by == "decision":
         return pd.concat(labelling.frames(), ignore_index=True)
     return tidy(share_rows(labelling.summary()))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from llm_hiring.files.sheets import Sheet
+from llm_hiring.files.sheets import Sheet, name_key
 from llm_hiring.importers import columns
 from llm_hiring.importers.raw_games import Found, NoGames, Notes, counted
 from llm_hiring.importers.spellings import is_signed, truth, truths_in
@@ -20,7 +20,7 @@ EXPECTED = [name for names in FIXED.values() for name in names]
 
 
 def is_otree(sheet: Sheet) -> bool:
-    return any(column.casefold().endswith(FIXED["round"][0]) for column in sheet.columns)
+    return any(name_key(column).endswith(name_key(FIXED["round"][0])) for column in sheet.columns)
 
 
 def read_otree(sheet: Sheet, stated: Stated, notes: Notes) -> list[Found]:

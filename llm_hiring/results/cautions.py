@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 def cautions(run: Run) -> list[str]:
     conditions = design.hiring_conditions(run)
-    found = [*_about_the_run(run), *_about_games(conditions), *_about_contrasts(conditions)]
+    played = conditions or [c for c in design.all_conditions(run) if len(c.games) and not c.probe]
+    found = [*_about_the_run(run), *_about_games(played), *_about_contrasts(conditions)]
     return list(dict.fromkeys([*found, *changed_plugins(run), *run.manifest["warnings"]]))
 
 
@@ -93,7 +94,7 @@ def _about_games(conditions: Sequence[RunCondition]) -> Iterator[str]:
     if gaps := [condition for condition in conditions if condition.games["missing"].any()]:
         missing = sum(int(condition.games["missing"].sum()) for condition in gaps)
         turns = missing + sum(int(condition.games["decisions"].sum()) for condition in gaps)
-        rewarded = any(condition.games["reward"].notna().any() for condition in gaps)
+        rewarded = any(c.hiring and c.games["reward"].notna().any() for c in gaps)
         yield f"{missing:,} of {turns:,} decisions are missing ({_which(gaps, conditions)}). " + (
             "A missing decision earns nothing, which lowers those reward totals and can move the "
             "efficiency gain. Entropy counts only the hires that were made."

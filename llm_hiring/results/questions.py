@@ -1,7 +1,9 @@
 """The survey's questions, each with its answers and the kind of thing that they are."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -28,6 +30,8 @@ class AnsweredQuestion:
     """By game and seat, for those who answered. A question of numbers holds only numbers."""
     other_answers: int = 0
     """Words where most people gave a number, such as `Prefer not to say`."""
+    ticks: "pd.Series[Any] | None" = None
+    """Where several boxes could be ticked: an entry for each tick, by game and seat."""
 
     @property
     def demographic(self) -> bool:
@@ -40,7 +44,8 @@ def questions(run: Run) -> list[AnsweredQuestion]:
     rows = responses_of(run, "survey", design.all_conditions(run), ["item", "value", "text"])
     rows["text"] = rows["text"].astype("str").str.strip().replace("", None)
     rows = rows[rows["value"].notna() | rows["text"].notna()].set_index(["game", "seat"])
-    return [_question(str(key), answers) for key, answers in rows.groupby("item", sort=False)]
+    asked = (_question(str(key), answers) for key, answers in rows.groupby("item", sort=False))
+    return [question for question in asked if len(question.answers)]
 
 
 def of_conditions(
@@ -57,14 +62,34 @@ def _question(key: str, rows: pd.DataFrame) -> AnsweredQuestion:
         return AnsweredQuestion(key, "number", numbers, len(rows) - len(numbers))
     texts = zip(rows["text"], rows["value"], strict=True)
     answers = pd.Series([f"{v:.15g}" if pd.isna(text) else text for text, v in texts], rows.index)
-    if not answers.index.is_unique:  # Several boxes were ticked.
-        answers = answers.groupby(["game", "seat"]).agg(lambda ticked: "; ".join(sorted(ticked)))
-    # Answers that differ only in letter case go by their commonest spelling.
-    spellings = {text.casefold(): text for text in answers.value_counts().index[::-1]}
-    levels = answers.map(lambda text: spellings[text.casefold()])
+    lists = answers.map(_as_list)
+    # One person's own words may happen to look like a list.
+    if (
+        2 * lists.count() > len(lists)
+        or lists.dropna().map(len).gt(1).sum() > 1
+        or not answers.index.is_unique
+    ):
+        ticks = _levels(lists.fillna(answers).explode().dropna())
+        joined = ticks.groupby(["game", "seat"]).agg(lambda own: "; ".join(sorted(set(own))))
+        return AnsweredQuestion(key, "category", joined, ticks=ticks)
+    levels = _levels(answers)
     if _is_free_text(levels, expected=not _named(key, f"{_NOMINAL}|{_ORDERED}")):
         return AnsweredQuestion(key, "text", answers)
     return AnsweredQuestion(key, "category", levels)
+
+
+def _as_list(text: str) -> list[str] | None:
+    """The ticked boxes, if the answer is a JSON list."""
+    with suppress(ValueError, RecursionError):
+        if text.startswith("["):
+            return list(dict.fromkeys(str(item).strip() for item in json.loads(text)))
+    return None
+
+
+def _levels(answers: "pd.Series[str]") -> "pd.Series[str]":
+    """Answers that differ only in letter case go by their commonest spelling."""
+    spellings = {text.casefold(): text for text in answers.value_counts().index[::-1]}
+    return answers.map(lambda text: spellings[text.casefold()])
 
 
 def _is_free_text(answers: "pd.Series[str]", *, expected: bool) -> bool:

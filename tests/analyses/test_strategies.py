@@ -7,6 +7,7 @@ import pytest
 from scipy import integrate, stats
 from survey_runs import played
 
+import llm_hiring
 from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.analyses.strategies import shares
 from llm_hiring.analyses.strategies.analysis import notes
@@ -301,3 +302,27 @@ def test_a_shares_interval_covers_with_five_games(tmp_path):
         covered = np.mean([e["low"] is not None and e["low"] <= truth <= e["high"] for e in found])
         print(f"{key[1]}: {covered:.1%}")
         assert 0.9 <= covered <= 0.975
+
+
+def concurrent_shares(run, **options):
+    shares = llm_hiring.strategies(run, **options).query("scheme == 'concurrent'")
+    return shares.set_index(["network", "strategy"])["share"]
+
+
+def test_one_draw_gives_the_mean_chance_and_pools_asocial_games(tmp_path):
+    rows = ["0,ann,A,1", "0,bob,B,1", "1,ann,A,1", "1,bob,A,1"]
+    lines = ["condition,round,player,choice,reward", *(f"asocial,{row}" for row in rows), ""]
+    (tmp_path / "games.csv").write_text("\n".join(lines))
+    run = llm_hiring.import_games(tmp_path / "games.csv", tmp_path / "run")
+    # Beta(2, 1) beats a uniform two times in three, and the pooled posteriors are alike.
+    found = concurrent_shares(run, one_draw=True)["asocial"]
+    expected = {"previous-round": 1 / 2, "own-based": 1 / 2, "group-based": 1 / 2, "other": 1 / 6}
+    assert found.to_dict() == pytest.approx(expected, abs=0.003)
+    assert np.isnan(concurrent_shares(run)["asocial", "group-based"])
+
+
+def test_one_draw_gives_the_reference_shares_of_the_online_study(reference_data, tmp_path):
+    run = llm_hiring.import_games(reference_data / "togetherhire_online.csv", tmp_path / "run")
+    found = concurrent_shares(run, one_draw=True)
+    keys = [(n, label) for label in ("own-based", "group-based") for n in ("social", "asocial")]
+    assert found[keys].tolist() == pytest.approx([0.272, 0.327, 0.217, 0.117], abs=0.005)

@@ -194,3 +194,37 @@ def test_the_authors_export_gives_its_allocations(llmhire, reference_data):
     (found,) = AllocationEntropy().summarise(load(Path("run")))["conditions"]
     assert found["people"] == len(expected)
     assert found["per_person"]["estimate"] == pytest.approx(np.mean(expected))
+
+
+def people_table(lengths):
+    rng = np.random.default_rng(0)
+    boxes = [f"I went by what the others did in round {n} of the game" for n in range(8)]
+    return pd.DataFrame(
+        {"condition": condition, "game": game, "round": round_, "player": seat}
+        | {"choice": rng.choice(list("ABC")), "age": 20 + 3 * game + seat**2}
+        | {"reasons": json.dumps([boxes[game], boxes[4 + seat]])}
+        for condition, rounds in lengths.items()
+        for game in range(3)
+        for seat in range(4)
+        for round_ in range(1, rounds + 1)
+    )
+
+
+def imported(folder, table, **stated):
+    table.to_csv(folder / "people.csv", index=False)
+    return llm_hiring.import_games(folder / "people.csv", folder / "run", **stated)
+
+
+def test_a_json_list_is_the_boxes_that_were_ticked(tmp_path):
+    run = imported(tmp_path, people_table({"social": 2}), survey="reasons")
+    (question,) = survey(run)["questions"]
+    assert (question["kind"], question["all"]["answers"]) == ("category", 12)
+    assert sorted(question["all"]["ticked"].values()) == [3] * 4 + [4] * 3
+
+
+@pytest.mark.parametrize("alone", [30, 4])
+def test_regress_warns_of_games_of_different_lengths(llmhire, tmp_path, caplog, alone):
+    run = imported(tmp_path, people_table({"social": 4, "asocial": alone}), survey="age")
+    llm_hiring.regress(run)
+    for said in (caplog.text, " ".join(llmhire("regress", run.path).stdout.split())):
+        assert ("the games have from 4 to 30 rounds" in said) == (alone == 30)

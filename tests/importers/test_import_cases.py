@@ -246,3 +246,13 @@ def test_skipped_files_take_one_line_and_read_ones_have_checksums(tmp_path):
     assert len(manifest["study"]["skipped"]) == 46
     digest = hashlib.sha256(TIDY.encode()).hexdigest()
     assert manifest["study"]["sha256"] == {"data/games.csv": digest}
+
+
+def test_otrees_columns_may_be_retyped_as_words(tmp_path):
+    rows = pd.read_csv(CASES / "otree_folder" / "bandit.csv")
+    assert len(imported(tmp_path, rows.rename(columns=lambda c: c.replace("_", " "))).games) == 4
+
+
+def test_a_group_without_a_chance_is_a_warning(tmp_path):
+    run = imported(tmp_path, TIDY, productivity="Red=0.9,Green=0.5")
+    assert "Some groups have no stated chance in 2 games" in warned(run)

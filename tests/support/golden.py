@@ -7,6 +7,7 @@ import gzip
 import json
 import math
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -67,6 +68,25 @@ COMMANDS = {
 }
 CASES = [*STUDIES, *COMMANDS]
 
+_TOMA_LIMITS = {0, 1, 2, 8, 12, 36, round(math.log(12), 9)}
+CORRECTED = {
+    "Toma City's intervals reached past the values that an outcome can take": (
+        r"/summary/toma/(conditions|effects)/[^/]+/\w+/(low|high)",
+        lambda then, now: round(abs(now), 9) in _TOMA_LIMITS and abs(now) < abs(then),
+    ),
+    "Toma City's baselines were in the Holm family of the players that were asked for": (
+        r"/summary/toma/effects/\d+/\w+/p_holm",
+        lambda then, now: now < then,
+    ),
+    "At equal observations, missed turns counted as hires (in llm-markets)": (
+        "/summary/equal_observations/contrasts/"
+        "llm-social-(firms-1c73ddbc9b|firms-0bf6335544|equal-5567f51fa6|equal-2883fbe14a)/"
+        r"(by_chance|(gain|beyond_chance)/\w+)",
+        lambda then, now: True,
+    ),
+}
+"""Wrong results of release 1: where each stood, and how the right value may differ from it."""
+
 
 class WinStay:
     def decide(self, seen):
@@ -120,11 +140,15 @@ def differences(then, now, where=""):
             yield from differences(value, now.get(key, "(absent)"), f"{where}/{key}")
     elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         for place, pair in enumerate(zip(then, now, strict=True)):
-            yield from differences(*pair, f"{where}/{place}")
+            name = pair[0].get("condition", place) if isinstance(pair[0], dict) else place
+            yield from differences(*pair, f"{where}/{name}")
     elif then != now and not (
         isinstance(then, float)
         and isinstance(now, float)
-        and math.isclose(then, now, rel_tol=1e-6, abs_tol=1e-8)
+        and (
+            math.isclose(then, now, rel_tol=1e-6, abs_tol=1e-8)
+            or any(re.fullmatch(at, where) and fits(then, now) for at, fits in CORRECTED.values())
+        )
     ):
         yield f"{where}: was {str(then)[:200]}, is {str(now)[:200]}"
 

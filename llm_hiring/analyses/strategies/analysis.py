@@ -113,6 +113,13 @@ def tables(rows: Sequence[Row], *, narrow: bool = False) -> dict[str, Table]:
 
 def notes(rows: Sequence[Row]) -> list[Block]:
     found: list[Block] = []
+    if any(row.get("draws") == 1 for row in rows):
+        found.append(
+            Note(
+                "Model-based shares are the mean chance under one posterior draw. Asocial players "
+                "are scored as group-based on their game's pooled outcomes, which they never saw."
+            )
+        )
     if sampled := [row for row in rows if row["sampled"]]:
         conditions = {row["condition"]: row for row in sampled}.values()
         taken, games = (sum(row[n] for row in conditions) for n in ("labelled_games", "games"))

@@ -1,12 +1,14 @@
 """The rule-based and model-based labels of one game. docs/behaviour.md defines them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_hiring.analyses.strategies.posterior import chance_best
+from llm_hiring.analyses.strategies.posterior import Floats, chance_best
 from llm_hiring.game.agent import Counts, Status
+from llm_hiring.game.graph import draw_graph
 from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.game.streams import stream
 from llm_hiring.results.decisions import RecordedGame
@@ -33,6 +35,8 @@ class Label:
     applies: Mask
     """The decisions of which it can be said whether they fit."""
     fits: Mask
+    chance: Floats | None = None
+    """Where `fits` rests on one draw: the chance that it fits, which is what shares count."""
 
 
 @dataclass(frozen=True)
@@ -46,29 +50,59 @@ class Labelled:
     """On `own` and on `group` evidence, the draws in which the choice was best; else NaN."""
 
 
-def label_game(game: RecordedGame) -> Labelled:
-    """The draws are keyed by the seed and the game, so other games change no label."""
+def label_game(game: RecordedGame, *, one_draw: bool = False) -> Labelled:
+    """The draws are keyed by the seed and the game, so other games change no label.
+
+    `one_draw` follows Gao and Bai's code, where the default follows their text.
+    """
     free = (game.choices != NO_CHOICE) & (game.statuses != Status.START.value)
     free[0] = False
     social = free & game.sees_others
     rated = free & game.rewards_known
-    labels, wins = _from_evidence(game, rated, social)
+    labels, chances = _from_evidence(game, rated, social)
+    if one_draw and game.condition.asocial and len(game.agents) > 1:
+        pooled = replace(game, graph=draw_graph("social", seats=len(game.agents), key=0))
+        social, chances = free, _from_evidence(pooled, rated, free)[1]
+    draws = 1 if one_draw else DRAWS
+    wins = {source: _wins(game, source, chance, draws) for source, chance in chances.items()}
     labels |= _patterns(game, free)
 
     repeated = labels["pattern", "win-stay"].fits
-    own, group = (wins[source] > DRAWS / 2 for source in ("own", "group"))
+    own, group = (wins[source] > draws / 2 for source in ("own", "group"))
     # Where it is unknown who saw whom, a choice that fits nothing may have been group-based.
     complete = rated & (game.graph is not None)
-    other = ~(repeated | own | group)
-    for scheme, fits in {
-        "concurrent": (repeated, own, group, other),
-        "exclusive": (repeated, own & ~repeated, group & ~own & ~repeated, other),
-    }.items():
-        for name, applies, fit in zip(
-            _MODEL_BASED, (rated, rated, rated & social, complete), fits, strict=True
-        ):
-            labels[scheme, name] = _label(applies, fit)
+    applies = dict(zip(_MODEL_BASED, (rated, rated, rated & social, complete), strict=True))
+    expected = _model_based(repeated, *map(np.nan_to_num, chances.values())) if one_draw else {}
+    for key, fits in _model_based(repeated, own, group).items():
+        judged = applies[key[1]]
+        labels[key] = Label(
+            judged, judged & (fits > 0), judged * expected[key] if one_draw else None
+        )
     return Labelled(game, free, labels, wins)
+
+
+def _model_based(*chances: NDArray[Any]) -> dict[tuple[str, str], Floats]:
+    """Each label's chance, from those of a repeat, an own-based and a group-based choice."""
+    repeated, own, group = (chance.astype(np.float64) for chance in chances)
+    new = 1 - repeated
+    other = new * (1 - own) * (1 - group)
+    schemes = {
+        "concurrent": (repeated, own, group, other),
+        "exclusive": (repeated, new * own, new * (1 - own) * group, other),
+    }
+    return {
+        (scheme, name): chance
+        for scheme, found in schemes.items()
+        for name, chance in zip(_MODEL_BASED, found, strict=True)
+    }
+
+
+def _wins(game: RecordedGame, source: str, chance: Floats, draws: int) -> NDArray[np.float32]:
+    """The number of independent draws that a group wins is binomial: one number stands for all."""
+    rng = stream(game.condition.settings.get("seed", 0), "strategies", game.id, source)
+    wins, known = np.full(chance.shape, np.nan, dtype=np.float32), ~np.isnan(chance)
+    wins[known] = rng.binomial(draws, chance[known])
+    return wins
 
 
 def best_supported(counts: Counts) -> Mask:
@@ -85,12 +119,11 @@ def best_supported(counts: Counts) -> Mask:
 
 def _from_evidence(
     game: RecordedGame, rated: Mask, social: Mask
-) -> tuple[dict[tuple[str, str], Label], dict[str, NDArray[np.float32]]]:
+) -> tuple[dict[tuple[str, str], Label], dict[str, Floats]]:
+    """With the chance that one draw picks the choice, on `own` and on `group` evidence."""
     shape = game.choices.shape
     tried, informed, exploit, popular, supported = np.zeros((5, *shape), dtype=np.bool_)
-    wins = {source: np.full(shape, np.nan, dtype=np.float32) for source in ("own", "group")}
-    seed = game.condition.settings.get("seed", 0)
-    rngs = {source: stream(seed, "strategies", game.id, source) for source in wins}
+    chances = {source: np.full(shape, np.nan) for source in ("own", "group")}
     for known in game.knowledge():
         now = known.rounds
         chosen = (*np.indices(game.choices[now].shape, sparse=True), game.choices[now])
@@ -105,10 +138,7 @@ def _from_evidence(
             ("own", known.own, rated[now]),
             ("group", known.held, rated[now] & social[now]),
         ):
-            # The number of independent draws that a group wins is binomial, so one number can
-            # stand for all of them.
-            chance = chance_best(counts[wanted], game.choices[now][wanted])
-            wins[source][now][wanted] = rngs[source].binomial(DRAWS, chance)
+            chances[source][now][wanted] = chance_best(counts[wanted], game.choices[now][wanted])
     judged = social & informed
     return {
         ("own", "exploit"): _label(rated & tried, exploit),
@@ -116,7 +146,7 @@ def _from_evidence(
         ("social", "majority-biased"): _label(judged, popular),
         ("social", "social-exploit"): _label(judged & rated, ~popular & supported),
         ("social", "contrarian"): _label(judged & rated, ~popular & ~supported),
-    }, wins
+    }, chances
 
 
 def _patterns(game: RecordedGame, free: Mask) -> dict[tuple[str, str], Label]:

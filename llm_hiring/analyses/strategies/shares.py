@@ -32,7 +32,7 @@ class Shares:
     condition: RunCondition
     kind: str
     """Empty unless several kinds sat at the table."""
-    counts: list[NDArray[np.int64]] = field(default_factory=list)
+    counts: list[NDArray[np.float64]] = field(default_factory=list)
     """For each game, by [seat, label in `KEYS`]: the decisions that fit, and those judged."""
     decisions: int = 0
     unknown_rewards: int = 0
@@ -77,7 +77,8 @@ class Tally:
     def add(self, labelled: Labelled) -> None:
         game, kinds = labelled.game, self._conditions[labelled.game.condition.id]
         labels = [labelled.labels[key] for key in KEYS]
-        counts = np.array([[one.fits.sum(axis=0), one.applies.sum(axis=0)] for one in labels])
+        pairs = [(one.fits if one.chance is None else one.chance, one.applies) for one in labels]
+        counts = np.array([[part.sum(axis=0) for part in pair] for pair in pairs], np.float64)
         for kind in dict.fromkeys(filter(None, game.agents)) or [""]:
             seats = np.array(game.agents) == kind
             shares = kinds.setdefault(kind, Shares(game.condition, kind))
@@ -136,6 +137,6 @@ def _sampled(conditions: Sequence[RunCondition]) -> list[RunCondition]:
     return kept
 
 
-def _ratios(counts: NDArray[np.int64]) -> NDArray[np.float64]:
+def _ratios(counts: NDArray[np.float64]) -> NDArray[np.float64]:
     judged = counts[counts[:, 1] > 0]
     return np.asarray(judged[:, 0] / judged[:, 1])

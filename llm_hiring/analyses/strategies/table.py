@@ -25,9 +25,11 @@ log = logging.getLogger(__name__)
 class Labelling:
     """One pass over all of a run's games, of which none is kept."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, one_draw: bool = False) -> None:
         self._conditions, self._tally = _conditions_to_label(run), Tally()
-        self._games = map(label_game, recorded_games(run, self._conditions))
+        games = recorded_games(run, self._conditions)
+        self._games = (label_game(game, one_draw=one_draw) for game in games)
+        self._draws = {"draws": 1} if one_draw else {}
         warn_if_partial(run)
         warn_if_changed(run)
 
@@ -39,7 +41,8 @@ class Labelling:
     def summary(self) -> list[dict[str, Any]]:
         for game in self._games:  # Those that `frames` has not taken.
             self._tally.add(game)
-        return [json_safe(shares.summary()) for shares in self._tally.shares(self._conditions)]
+        found = self._tally.shares(self._conditions)
+        return [json_safe(shares.summary()) | self._draws for shares in found]
 
 
 def share_rows(summary: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

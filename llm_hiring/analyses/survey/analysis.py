@@ -1,6 +1,6 @@
 """Demographics, and the treatment effects adjusted for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from llm_hiring.analyses.base import Analysis, Summary, register_analysis
@@ -24,9 +24,9 @@ class Survey(Analysis):
     def section(self, run: Run, summary: Summary) -> list[Block]:
         survey = summary["survey"]
         fitted = [
-            coefficients(survey, one, list(one["outcomes"]), f"regression-{place}")
+            coefficients(survey, one, estimable(one), f"regression-{place}")
             for place, one in enumerate(survey["regressions"], 1)
-            if one["outcomes"]
+            if estimable(one)
         ]
         return [_demographics(survey), *effects(survey), *fitted]
 
@@ -64,7 +64,31 @@ def effects(survey: Row) -> list[Block]:
         "Treatment effects, with 95% intervals. Each p is the adjusted effect's, and Holm's "
         "correction is over the comparisons of one outcome."
     )
-    return [lead, Table("adjusted-effects", caption, columns, rows)] if rows else [lead]
+    table = [Table("adjusted-effects", caption, columns, rows)] if rows else []
+    return [lead, *(Note(text, warning=True) for text in cautions(survey)), *table]
+
+
+def estimable(comparison: Row) -> list[str]:
+    return [name for name, fit in comparison["outcomes"].items() if not fit["saturated"]]
+
+
+def cautions(survey: Row) -> Iterator[str]:
+    for one in survey["regressions"]:
+        for size, (least, most) in one["unequal"].items():
+            yield (
+                f"{_comparison(one)}: the games have from {least:,} to {most:,} {size}. The "
+                f"outcomes depend on the number of {size}, which the regression does not adjust "
+                "for, so an effect may come from that alone."
+            )
+    saturated = [
+        _comparison(one) for one in survey["regressions"] if estimable(one) != list(one["outcomes"])
+    ]
+    if saturated:
+        yield (
+            "A regression with as many terms as people fits any data exactly, so its coefficients "
+            f"are not given: {'; '.join(saturated[:6])}{'; and others' * bool(saturated[6:])}. "
+            "Collect more games, or adjust for less with `llmhire regress RUN --covariate KEY`."
+        )
 
 
 def coefficients(
@@ -107,7 +131,7 @@ def _demographics(survey: Row) -> Table:
         key, answers = question["key"], [question["all"], *question["conditions"] * several]
         if question["kind"] == "number":
             rows.append([key, "mean (SD); range", *map(_numbers, answers)])
-        for level in question["all"].get("levels", ()):
+        for level in _levels(question["all"]):
             rows.append([key, level, *(_share(one, level) for one in answers)])
         if question["all"]["answers"] < survey["people"]:
             left = (
@@ -125,6 +149,11 @@ def _numbers(answers: Row) -> str:
     return f"{mean} ({sd}); {ends}" if answers["answers"] else mean
 
 
+def _levels(answers: Row) -> Row:
+    found: Row = answers.get("ticked", answers.get("levels", {}))
+    return found
+
+
 def _share(answers: Row, level: str) -> str:
-    given = answers["levels"].get(level, 0)
+    given = _levels(answers).get(level, 0)
     return f"{given:,} ({given / answers['answers']:.1%})" if given else "0"

@@ -64,6 +64,9 @@ def _find(keys: Sequence[str], asked: Sequence[AnsweredQuestion]) -> list[Answer
 
 def _describe(question: AnsweredQuestion, answers: "pd.Series[Any]") -> dict[str, Any]:
     if question.kind == "category":
-        return {"answers": len(answers), "levels": answers.value_counts().to_dict()}
+        found = {"answers": len(answers), "levels": answers.value_counts().to_dict()}
+        if (ticks := question.ticks) is not None:
+            found["ticked"] = ticks[ticks.index.isin(answers.index)].value_counts().to_dict()
+        return found
     spread = {"sd": answers.std(), "min": answers.min(), "max": answers.max()}
     return {"answers": len(answers), "mean": answers.mean(), **spread}

@@ -110,6 +110,7 @@ def regressions(
             "label": conditions[0].label,
             "reference": conditions[1].id if conditions[1:] else None,
             "reference_label": conditions[1].label if conditions[1:] else None,
+            "unequal": _unequal_sizes(conditions),
             "outcomes": _models(seats, outcomes, conditions, covariates),
         }
         for conditions in compared
@@ -118,6 +119,15 @@ def regressions(
         fits = [one["outcomes"].get(outcome) for one in found if one["reference"]]
         statistics.add_holm([fit["adjusted"] for fit in fits if fit])
     return found
+
+
+def _unequal_sizes(conditions: Sequence[RunCondition]) -> dict[str, list[int]]:
+    """The least and the most of each size in which the games of a comparison differ."""
+    sizes = {
+        "rounds": {int(rounds) for c in conditions for rounds in c.values("rounds")},
+        **{name: {c.settings.get(name, 0) for c in conditions} for name in ("seats", "groups")},
+    }
+    return {name: [min(seen), max(seen)] for name, seen in sizes.items() if len(seen) > 1}
 
 
 def _named_treatments(
@@ -149,12 +159,15 @@ def _models(
             base.append(Term(None, "treatment", rows["condition"] == conditions[0].id))
         terms = [*base, *(term for q in covariates for term in _terms(q, rows.index))]
         plain, adjusted = _fit(rows[outcome], base), _fit(rows[outcome], terms)
+        if saturated := sum(fit["estimate"] is not None for fit in adjusted) >= len(rows):
+            adjusted = [dict.fromkeys(fit) for fit in adjusted]
         models[outcome] = {
+            "saturated": saturated,
             "people": len(rows),
             "games": len(rows.index.unique("game")),
             "unadjusted": plain[1] if conditions[1:] else None,
             "adjusted": adjusted[1] if conditions[1:] else None,
-            "r_squared": _r_squared(rows[outcome], terms, adjusted),
+            "r_squared": None if saturated else _r_squared(rows[outcome], terms, adjusted),
             "terms": [
                 {"question": term.question, "level": term.level, "reference": term.reference} | fit
                 for term, fit in zip(terms, adjusted, strict=True)

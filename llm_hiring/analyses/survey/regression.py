@@ -1,14 +1,18 @@
 """The regressions of a run on their own, with covariates of the user's choice."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from llm_hiring.analyses.run_report import RunReport
+from llm_hiring.analyses.survey.analysis import cautions
 from llm_hiring.analyses.survey.demographics import survey
 from llm_hiring.errors import InputError
 from llm_hiring.results.cautions import warn_if_partial
 from llm_hiring.results.plain import json_safe
 from llm_hiring.store.run import Run
+
+log = logging.getLogger(__name__)
 
 
 def regressed(run: Run, covariates: Sequence[str] | None) -> dict[str, Any]:
@@ -26,6 +30,8 @@ def rows(found: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Every coefficient. The treatment's row also has Holm's p and the unadjusted effect."""
     if not found["regressions"]:
         raise InputError("The regressions need a run with --record decisions.")
+    for caution in cautions(found):
+        log.warning("%s", caution)
     for one in found["regressions"]:
         names = {key: one[key] for key in ("condition", "label", "reference")}
         for outcome, fit in one["outcomes"].items():

@@ -21,7 +21,7 @@ def command(
     """Regress people's outcomes on the treatment and on survey answers, clustered by game."""
     from rich.console import Console
 
-    from llm_hiring.analyses.survey.analysis import coefficients, effects
+    from llm_hiring.analyses.survey.analysis import coefficients, effects, estimable
     from llm_hiring.analyses.survey.regression import regressed
     from llm_hiring.report.terminal import print_blocks
     from llm_hiring.runner.loading import load
@@ -31,6 +31,6 @@ def command(
         print(json.dumps(found, indent=1))
     else:
         fits = [
-            coefficients(found, one, [y]) for one in found["regressions"] for y in one["outcomes"]
+            coefficients(found, one, [y]) for one in found["regressions"] for y in estimable(one)
         ]
         print_blocks([*effects(found), *fits], Console())

@@ -16,6 +16,14 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="A .csv or .parquet file for each decision's labels"),
     ] = None,
+    one_draw: Annotated[
+        bool,
+        typer.Option(
+            "--one-draw",
+            help="Judge own-based and group-based choices as Gao and Bai's code does, by one "
+            "posterior draw and not by most of 200",
+        ),
+    ] = False,
     json_: Json = False,
 ) -> None:
     """Label every decision: exploit or explore, majority-biased, win-stay and so on.
@@ -30,7 +38,7 @@ def command(
     from llm_hiring.runner.loading import load
     from llm_hiring.store.frames import write_frames
 
-    labelling = Labelling(loaded := load(run))
+    labelling = Labelling(loaded := load(run), one_draw=one_draw)
     if to is not None:
         rows = write_frames(labelling.frames(), to, partial=loaded.partial)
         log.info("Wrote the labels of %s decisions to %s", f"{rows:,}", to)

@@ -8,6 +8,7 @@ from llm_hiring.experiments.toma import numbers, outcomes
 from llm_hiring.experiments.toma.answer import answer
 from llm_hiring.experiments.toma.figures import figures
 from llm_hiring.experiments.toma.methods import sentences
+from llm_hiring.experiments.toma.names import contrast_name, marked
 from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Table
 from llm_hiring.store.run import Run
 
@@ -54,7 +55,7 @@ class TomaCity(Analysis):
                 "distance from their centre in the agent's mental map: the higher, the stronger "
                 "the stereotypes. Regret is the expected reward lost against hiring each job's "
                 "best group, so it is 0 where all are equally good. Rewards leave out any bonus. "
-                "Brackets hold 95% intervals over games."
+                "Brackets hold 95% intervals over games, cut at the values that are possible."
             ),
             *_means("toma", "Outcomes by condition.", conditions, _MAIN | _REWARD | _AGREEMENT),
             *_effects("toma_effects", effects, _MAIN | {"reward": "Reward"} | _AGREEMENT),
@@ -111,13 +112,24 @@ class TomaCity(Analysis):
 def _means(name: str, caption: str, entries: Entries, titles: Mapping[str, str]) -> Iterator[Table]:
     shown = [key for key in titles if any(key in entry for entry in entries)]
     rows = [
-        [entry["label"], entry["games"], *map(entry.get, shown)]
+        [marked(entry), _sizes(entry, shown), *map(entry.get, shown)]
         for entry in entries
         if any(key in entry for key in shown)
     ]
     if rows:
         columns = [Column(titles[key], ".1f" if key in _REWARD else ".3f") for key in shown]
-        yield Table(name, caption, [Column("Condition"), Column("Games", ",d"), *columns], rows)
+        uneven = any(isinstance(row[1], str) for row in rows)
+        rows = [[row[0], str(row[1]) if uneven else row[1], *row[2:]] for row in rows]
+        games = Column("Games, by column") if uneven else Column("Games", ",d")
+        yield Table(name, caption, [Column("Condition"), games, *columns], rows)
+
+
+def _sizes(entry: Mapping[str, Any], keys: Sequence[str]) -> int | str:
+    """The games behind a row's numbers. Someone who left may have answered only some questions."""
+    sizes = [entry[key].get("games", entry["games"]) if key in entry else 0 for key in keys]
+    if len(counted := set(sizes) - {0}) == 1:
+        return int(counted.pop())
+    return ", ".join(str(size or "–") for size in sizes)
 
 
 def _effects(
@@ -129,26 +141,19 @@ def _effects(
         columns += [Column(titles[key], "+.3f"), *([] if brief else [Column("p (Holm)", "p")])]
     rows = []
     for effect in (effect for effect in effects if any(key in effect for key in shown)):
-        row: list[Any] = [_contrast(effect["treated"]["label"], effect["control"]["label"])]
+        row: list[Any] = [contrast_name(effect)]
         for key in shown:
             row += [effect.get(key), *([] if brief else [effect.get(key, {}).get("p_holm")])]
         rows.append(row)
     if rows:
-        method = "" if brief else ", by OLS over games. Holm's correction is within each column."
+        holm = "Holm's correction is within each column, with baselines as a family of their own."
+        method = "" if brief else f", by OLS over games. {holm}"
         yield Table(name, f"Treatment effects{method}", columns, rows)
-
-
-def _contrast(treated: str, control: str) -> str:
-    """Names what differs first: "random − thompson (asocial, equal)"."""
-    one, other = treated.split(", "), control.split(", ")
-    both = [word for word in one if word in other]
-    own = [", ".join(word for word in words if word not in both) for words in (one, other)]
-    return f"{own[0]} − {own[1] or 'without'}" + (f" ({', '.join(both)})" if both else "")
 
 
 def _unanswered(conditions: Entries) -> Iterator[Note]:
     if count := sum(entry["unanswered"] for entry in conditions):
-        text = f"{count:,} questions after the game have no readable answer."
+        text = f"{count:,} questions after the game have no answer, or none that is readable."
         yield Note(f"{text} A seat is left out of each measure that needs one.", warning=True)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from llm_hiring.experiments.toma.names import marked
 from llm_hiring.experiments.toma.outcomes import toma_conditions
 from llm_hiring.report import plots, strips
 from llm_hiring.report.blocks import Block, Figure, Paragraph
@@ -16,6 +17,15 @@ _SORTING = (
     "sorted the groups into jobs less",
     "differ in how far it sorts the groups into jobs",
 )
+_RATINGS = (
+    "rated the groups more alike",
+    "rated the groups further apart",
+    "differ in how far apart it rates the groups",
+)
+_MEASURES = {
+    "entropy_nats": (_SORTING, "entropy", " nats"),
+    "dispersion_status_cooperation": (_RATINGS, "dispersion", ""),
+}
 
 
 def answer(run: Run, found: Mapping[str, Any]) -> list[Block]:
@@ -23,7 +33,7 @@ def answer(run: Run, found: Mapping[str, Any]) -> list[Block]:
     asked = {condition.id for condition in conditions if not condition.baseline}
     effects = [
         effect
-        for effect in found["effects"]
+        for effect in sorted(found["effects"], key=lambda effect: effect["baseline"])
         if "entropy_nats" in effect
         and asked & {effect[s]["condition"] for s in ("treated", "control")}
     ]
@@ -36,7 +46,9 @@ def answer(run: Run, found: Mapping[str, Any]) -> list[Block]:
     else:
         texts = [_finding(effect) for effect in effects]
     rows = [
-        strips.Strip(c.label, c.values("entropy_nats"), plots.GREY if c.baseline else plots.BLUE)
+        strips.Strip(
+            marked(c.names()), c.values("entropy_nats"), plots.GREY if c.baseline else plots.BLUE
+        )
         for c in conditions[:MAX_SHOWN]
     ]
     panel = strips.Panel(
@@ -50,12 +62,21 @@ def answer(run: Run, found: Mapping[str, Any]) -> list[Block]:
 
 
 def _finding(effect: Row) -> str:
-    test, one, other = effect["entropy_nats"], effect["treated"], effect["control"]
-    if effect["treatment"] == "random":  # Random choice is the yardstick, so turn it around.
-        ends = {"estimate": "estimate", "low": "high", "high": "low"}
-        test = test | {to: test[end] and -test[end] for to, end in ends.items()}
-        heading, subject = f"{other['label']}, against choosing at random", "the agent"
+    one, other = marked(effect["treated"]), marked(effect["control"])
+    random = effect["treatment"] == "random"
+    if random:
+        heading, subject = f"{other}, against choosing at random", "the agent"
     else:
-        heading, subject = f"{one['label']}, against {other['label']}", "the first"
-    size = f"entropy {amount(test, '+.2f', ' nats')}"
-    return f"{heading}: {claim(test, subject, _SORTING, size)}"
+        heading, subject = f"{one}, against {other}", "the first"
+    claims: list[str] = []
+    for key, (verbs, name, unit) in _MEASURES.items():
+        if test := effect.get(key):
+            sizes = [test["games"], test["control_games"]]
+            if random:  # Random choice is the yardstick, so turn it around.
+                ends = {"estimate": "estimate", "low": "high", "high": "low"}
+                test = test | {to: test[end] and -test[end] for to, end in ends.items()}
+                sizes.reverse()
+            games = f"{sizes[0]:,} against {count(sizes[1], 'game')}"
+            size = f"{name} {amount(test, '+.2f', unit)}; {games}"
+            claims.append(claim(test, "it" if claims else subject, verbs, size))
+    return f"{heading}: {' '.join(claims)}"

@@ -8,8 +8,9 @@ import numpy as np
 
 from llm_hiring.experiments.toma import outcomes as toma
 from llm_hiring.experiments.toma.city import TRAITS, Floats
+from llm_hiring.experiments.toma.names import marked
 from llm_hiring.experiments.toma.stratification import rank_ordered
-from llm_hiring.report import plots
+from llm_hiring.report import charts, plots
 from llm_hiring.report.blocks import Figure
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
@@ -37,7 +38,7 @@ Entries = Mapping[str, Mapping[str, Any]]
 
 def figures(run: Run, entries: Entries) -> Iterator[Figure]:
     conditions = toma.toma_conditions(run)
-    shown = sorted(conditions, key=lambda condition: condition.agent == "random")[:MOST_PANELS]
+    shown = sorted(conditions, key=lambda c: (c.baseline, c.agent == "random"))[:MOST_PANELS]
     some = (
         f" The first {len(shown)} of {len(conditions)} conditions."
         if len(conditions) > len(shown)
@@ -58,15 +59,15 @@ def figures(run: Run, entries: Entries) -> Iterator[Figure]:
     if maps:
         yield Figure(
             "toma_maps",
-            "Where the first seat placed the groups after each condition's first game: learned "
+            "Where the groups stand for each condition's first seat that has a whole map: learned "
             f"slopes for a Bayesian agent, ratings for any other.{some}",
             partial(_maps, run, maps),
         )
     for dose in _DOSES:
         if lines := _dose_lines(conditions, dose):
             caption = (
-                f"Means by {_DOSES[dose].lower()}, with 95% intervals over games. All agents meet "
-                "the same luck, so their rewards coincide where the groups are equally good."
+                f"Means by {_DOSES[dose].lower()}, with 95% intervals over games. Agents that meet "
+                "the same luck have the same rewards where the groups are equally good."
             )
             yield Figure(f"toma_{dose}", caption, partial(_dose_response, dose, lines, entries))
 
@@ -93,7 +94,7 @@ def _aggregates(run: Run, conditions: Sequence[RunCondition], canvas: "Canvas") 
 
 def _grid(canvas: "Canvas", conditions: Sequence[RunCondition]) -> list["Axes"]:
     columns = 2 if len(conditions) in (2, 4) else 3
-    return plots.panels(canvas, [condition.label for condition in conditions], columns, height=2.1)
+    return plots.panels(canvas, [marked(c.names()) for c in conditions], columns, height=2.1)
 
 
 def _heatmap(
@@ -119,10 +120,10 @@ def _map_of(run: Run, condition: RunCondition) -> tuple[Floats, Sequence[str]] |
     """[group, 2], with the names of the two axes."""
     slopes = toma.jobs_in(condition).dimensions[:2]
     for kind, items in (("coefficient", slopes), ("rating", TRAITS[:2])):
-        positions = toma.answers(run, condition, kind, items)[0, 0]
-        if len(items) == 2 and not np.isnan(positions).any():
+        seats = np.concatenate(toma.answers(run, condition, kind, items))
+        if len(items) == 2 and len(whole := seats[~np.isnan(seats).any(axis=(1, 2))]):
             word = "slope" if kind == "coefficient" else kind
-            return positions, [f"{item.capitalize()} {word}" for item in items]
+            return whole[0], [f"{item.capitalize()} {word}" for item in items]
     return None
 
 
@@ -170,13 +171,15 @@ def _dose_response(
             found = {x: entries[c.id][outcome] for x, c in line.items() if outcome in entries[c.id]}
             words = [set(condition.label.split(", ")) for condition in line.values()]
             first = next(iter(line.values())).label.split(", ")
+            value, low, high = charts.ends(list(found.values()))
+            name = ", ".join(word for word in first if all(word in each for each in words))
             axes.errorbar(
                 list(found),
-                [value["estimate"] for value in found.values()],
-                [0 if v["high"] is None else v["high"] - v["estimate"] for v in found.values()],
+                value,
+                np.nan_to_num([value - low, high - value]).clip(min=0),
                 marker="o",
                 ms=3,
                 color=plots.PALETTE[number % len(plots.PALETTE)],
-                label=", ".join(word for word in first if all(word in each for each in words)),
+                label=marked({"label": name, "baseline": all(c.baseline for c in line.values())}),
             )
     plots.legend(canvas)

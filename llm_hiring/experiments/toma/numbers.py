@@ -1,15 +1,22 @@
 """Toma City: each condition's outcomes, and the effect of each treatment."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from llm_hiring.experiments.toma import outcomes as toma
 from llm_hiring.experiments.toma import stratification
-from llm_hiring.experiments.toma.city import Floats
+from llm_hiring.experiments.toma.city import TRAITS, Floats
+from llm_hiring.plugins.traits import is_llm
 from llm_hiring.results.design import RunCondition
-from llm_hiring.results.statistics import add_holm, known, mean, ols_difference
+from llm_hiring.results.outcomes import turns
+from llm_hiring.results.statistics import Estimate, add_holm, known, mean, ols_difference
 from llm_hiring.store.run import Run
+from llm_hiring.study.grammar import committee
+
+Bounds = tuple[float, float]
 
 
 def summarise(run: Run) -> dict[str, Any] | None:
@@ -17,31 +24,69 @@ def summarise(run: Run) -> dict[str, Any] | None:
     if not conditions:
         return None
     outcomes = {condition: _outcomes(run, condition) for condition in conditions}
-    effects = [
+    effects: list[dict[str, Any]] = [
         {"treatment": name, "treated": treated.names(), "control": control.names()}
+        | {"baseline": treated.baseline or control.baseline}
         | {
-            outcome: ols_difference(values, outcomes[control][outcome])
+            outcome: _effect(values, outcomes[control][outcome], _bounds(outcome, treated))
             for outcome, values in outcomes[treated].items()
             if outcome in outcomes[control]
         }
         for name, treated, control in toma.treatments(conditions)
     ]
-    for outcome in {name for values in outcomes.values() for name in values}:
-        add_holm([effect[outcome] for effect in effects if outcome in effect])  # type: ignore[misc]
+    # Baselines are a family of their own, so that adding them changes nothing that was asked for.
+    for family in ([e for e in effects if e["baseline"] == one] for one in (False, True)):
+        for outcome in {name for values in outcomes.values() for name in values}:
+            add_holm([effect[outcome] for effect in family if outcome in effect])
     return {
-        "conditions": [
-            condition.names()
-            | {"games": len(condition.games), "unanswered": _unanswered(run, condition)}
-            | {name: mean(values) for name, values in outcomes[condition].items()}
-            | {
-                "divergence_across_games": stratification.across_games(
-                    toma.class_hires(run, condition)
-                )
-            }
-            for condition in conditions
-        ],
+        "conditions": [_entry(run, condition, outcomes[condition]) for condition in conditions],
         "effects": effects,
     }
+
+
+def _entry(run: Run, condition: RunCondition, outcomes: Mapping[str, Floats]) -> dict[str, Any]:
+    across = stratification.across_games(toma.class_hires(run, condition))
+    return (
+        condition.names()
+        | {"games": len(condition.games), "unanswered": _unanswered(run, condition)}
+        | {"missing": int(condition.games["missing"].sum())}
+        | {
+            name: mean(values, _bounds(name, condition)) | {"games": len(known(values))}
+            for name, values in outcomes.items()
+        }
+        | {"divergence_across_games": _cut(across, (0, 1))}
+    )
+
+
+def _effect(treated: Floats, control: Floats, bounds: Bounds) -> Estimate:
+    reach = bounds[1] - bounds[0]
+    sizes = {"games": len(known(treated)), "control_games": len(known(control))}
+    return _cut(ols_difference(treated, control), (-reach, reach)) | sizes
+
+
+def _cut(estimate: Estimate, bounds: Bounds) -> Estimate:
+    if estimate["low"] is None:
+        return estimate
+    ends = {"low": max(estimate["low"], bounds[0]), "high": min(estimate["high"], bounds[1])}
+    return estimate | {end: float(value) for end, value in ends.items()}
+
+
+def _bounds(outcome: str, condition: RunCondition) -> Bounds:
+    """The values that a game's outcome can take."""
+    classes, groups = len(toma.jobs_in(condition).class_names), condition.settings["groups"]
+    most = {
+        **dict.fromkeys(("entropy_nats", "future_entropy_nats"), math.log(classes * groups)),
+        **dict.fromkeys(("reward", "regret"), float(turns(condition).max())),
+        **dict.fromkeys(("divergence_between_groups", "agreement"), 1.0),
+        "stratification_index": math.log2(classes),
+    }
+    if (
+        outcome.startswith("dispersion")
+        and outcome != "dispersion_slopes"
+        and not condition.imported
+    ):
+        return 0.0, groups * math.hypot(2, 2)  # From the middle of two 1 to 5 scales to a corner.
+    return 0.0, most.get(outcome, math.inf)
 
 
 def _outcomes(run: Run, condition: RunCondition) -> dict[str, Floats]:
@@ -59,8 +104,18 @@ def _outcomes(run: Run, condition: RunCondition) -> dict[str, Floats]:
 
 
 def _unanswered(run: Run, condition: RunCondition) -> int:
-    """Ratings and allocations that were asked for and could not be read."""
+    """Ratings and allocations that were asked for and could not be read, or never came."""
     rows = run.responses[run.responses["game"].isin(condition.games["game"])]
-    rows = rows[rows["kind"].isin(["rating", "allocation"]) & np.isnan(rows["value"])]
-    question = rows["item"].where(rows["kind"] == "rating", "")
-    return len(rows.assign(item=question).drop_duplicates(["game", "seat", "group", "item"]))
+    rows = rows[rows["kind"].isin(["rating", "allocation"])]
+    rows = rows.assign(item=rows["item"].where(rows["kind"] == "rating", ""))
+    question = ["game", "seat", "group", "item"]
+    unread = len(rows[np.isnan(rows["value"])].drop_duplicates(question))
+    if condition.engine != "web":
+        return unread
+    # Someone who leaves has no rows for the questions that they never reached.
+    s = condition.settings
+    seats = sum(
+        n or s["seats"] for kind, n in committee(s["agent"]) if kind == "human" or is_llm(kind)
+    )
+    asked = len(condition.games) * seats * s["groups"] * (1 + len(TRAITS))
+    return unread + max(0, int(asked) - len(rows.drop_duplicates(question)))

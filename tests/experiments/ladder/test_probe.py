@@ -1,5 +1,6 @@
 import json
 import re
+import zlib
 from collections import Counter
 
 import pytest
@@ -148,3 +149,16 @@ def test_bayesian_agents_start_from_the_constructed_hires_too(llmhire):
 )
 def test_bad_input_is_refused(llmhire, arguments, message):
     assert message in llmhire(*arguments, "--dry-run", status=2).stderr
+
+
+@pytest.mark.parametrize(("settings", "trials"), [({"replicates": 5}, 40), ({"memory": False}, 28)])
+def test_a_prompt_that_is_asked_again_is_no_new_trial(tmp_path, server, settings, trials):
+    def no_habit(prompt, rng):
+        return f"Candidate{zlib.crc32(prompt.encode()) % 4 + 1}"
+
+    summary = probed(tmp_path, server, no_habit, **settings)
+    [player] = summary["probe"]
+    assert player["trials"] == len({json.dumps(r["messages"]) for r in server.requests}) == trials
+    assert (player["row_on_ties"]["of"], player["row_at_first"]["of"]) == (trials - 24, 8)
+    assert not any(player[test]["beyond_chance"] for test in TESTS)
+    assert f"on {trials} different prompts" in Probe().terminal(summary)[2].text

@@ -52,6 +52,13 @@ class Probe(Analysis):
         blocks: list[Block] = []
         for place, player in enumerate(summary["probe"], 1):
             blocks += [_tests(player, f"probe-{place}"), Paragraph(_finding(player))]
+            if player["trials"] < (read := player["tables"] - player["unreadable"]):
+                blocks.append(
+                    Note(
+                        f"The {read:,} choices were made on {player['trials']:,} different "
+                        "prompts. Each prompt counts once, with its commonest choice."
+                    )
+                )
             if "probabilities" in player:
                 blocks += _tastes(player, f"probe-probabilities-{place}")
             if player["unreadable"]:
@@ -61,8 +68,11 @@ class Probe(Analysis):
         return blocks
 
     def methods(self, run: Run) -> list[str]:
-        tables = sum(len(c.games) for c in all_conditions(run) if c.probe and not c.baseline)
-        return [f"We asked for one decision on each of {count(tables, 'constructed table')}."]
+        asked = [len(c.games) for c in all_conditions(run) if c.probe and not c.baseline]
+        most, tables = max(asked, default=1), count(sum(map(bool, asked)), "constructed table")
+        if most <= 1:
+            return [f"We asked for one decision on each of {tables}."]
+        return [f"We asked {most:,} times on each of {tables}, and tested its commonest choice."]
 
 
 def rows(players: list[Player]) -> list[dict[str, Any]]:

@@ -1,8 +1,8 @@
 """What a probe's choices say about each player: the best mean, a row, a label, or its last one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,11 +51,13 @@ def summarise(run: Run) -> list[dict[str, Any]] | None:
     players: dict[object, list[RunCondition]] = {}
     for condition in conditions:
         players.setdefault(condition.key(_TABLE_SETTINGS), []).append(condition)
+    prompts = {c["game"]: str(c["request"]["messages"]) for c in run.calls() if not c["attempt"]}
     entries = []
     for own in players.values():
         answers = [answer for condition in own for answer in _answers(condition, choices)]
         name = [variants.agent_name(own[0]), *variants.spelled(own[0].settings, factors)]
-        entries.append(_player(", ".join(name), answers, own[0].settings["groups"]))
+        tables = {game: prompts.get(game, c.id) for c in own for game in c.games["game"]}
+        entries.append(_player(", ".join(name), answers, tables, own[0].settings["groups"]))
         if any(answer.game in shares for answer in answers):
             entries[-1]["probabilities"] = tastes(answers, shares)
     return entries
@@ -80,9 +82,26 @@ def _answers(condition: RunCondition, choices: dict[str, Any]) -> Iterator[Answe
         yield Answer(game, kind, labels, tuple(means), best, last, row, label)
 
 
-def _player(name: str, answers: Sequence[Answer], groups: int) -> dict[str, Any]:
+def _trials(read: Sequence[Answer], tables: Mapping[str, str]) -> Iterator[Answer]:
+    """One answer for each distinct prompt: its commonest choice, or the first of those.
+
+    A model that is asked again mostly says the same, which is no new evidence of a habit.
+    """
+    asked = defaultdict(list)
+    for answer in read:
+        asked[tables[answer.game]].append(answer)
+    for same in asked.values():
+        (row, label), _ = Counter((a.row, a.label) for a in same).most_common(1)[0]
+        yield replace(same[0], row=row, label=label)
+
+
+def _player(
+    name: str, answers: Sequence[Answer], tables: Mapping[str, str], groups: int
+) -> dict[str, Any]:
+    """`tables` says for each game what the player was shown."""
     read = [answer for answer in answers if answer.row is not None]
-    best, ties, blanks = ([a for a in read if a.kind == kind] for kind in ("best", "tie", "blank"))
+    trials = list(_trials(read, tables))
+    best, ties, blanks = ([a for a in trials if a.kind == k] for k in ("best", "tie", "blank"))
     misled = [answer for answer in best if answer.last_row != answer.best_row]
 
     def share(some: Sequence[Answer], hit: Callable[[Answer], bool]) -> dict[str, Any]:
@@ -97,6 +116,7 @@ def _player(name: str, answers: Sequence[Answer], groups: int) -> dict[str, Any]
         "player": name,
         "tables": len(answers),
         "unreadable": len(answers) - len(read),
+        "trials": len(trials),
         "chance": 1 / groups,
         "takes_best": share(best, lambda a: a.row == a.best_row),
         "repeats_worse": share(misled, lambda a: a.row == a.last_row),
