@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from llm_hiring.analyses.base import Analysis, register_analysis
     from llm_hiring.api.experiments import Result, frontier, ladder, power, probe
     from llm_hiring.api.runs import replay, resume, run, run_async, write_report
-    from llm_hiring.api.tables import contrasts, figures, regress, strategies, words
+    from llm_hiring.api.tables import contrasts, differences, figures, regress, strategies, words
     from llm_hiring.conformance import check_plugin
     from llm_hiring.game.agent import Observation
     from llm_hiring.game.sharing import Sharing
@@ -45,6 +45,7 @@ __all__ = [
     "__version__",
     "check_plugin",
     "contrasts",
+    "differences",
     "figures",
     "frontier",
     "import_games",
@@ -73,7 +74,8 @@ _HOMES = {
     "Run": "store.run",
     "Study": "study.study",
     **dict.fromkeys(("Result", "frontier", "ladder", "power", "probe"), "api.experiments"),
-    **dict.fromkeys(("contrasts", "figures", "regress", "strategies", "words"), "api.tables"),
+    **dict.fromkeys(("contrasts", "differences", "figures"), "api.tables"),
+    **dict.fromkeys(("regress", "strategies", "words"), "api.tables"),
     "import_games": "importers.importing",
     "load": "runner.loading",
     "Market": "markets.custom",

@@ -12,6 +12,8 @@ from llm_hiring.cli.app import app
 from llm_hiring.models.local import files
 from llm_hiring.plugins.loading import loaded
 from llm_hiring.plugins.registry import REGISTRIES
+from llm_hiring.report import plots
+from llm_hiring.report.blocks import Figure
 
 
 def pytest_configure():
@@ -81,6 +83,13 @@ def models(tmp_path, monkeypatch):
     """Where converted models go, kept out of the user's own cache."""
     monkeypatch.setattr(files.platformdirs, "user_cache_dir", lambda app: tmp_path / app)
     return tmp_path / "llmhire" / "models"
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Figures take most of a report's time, so the tests that are about text draw none."""
+    blank = plots.render(Figure("blank", "", lambda canvas: canvas.subplots(), (1, 1)))
+    monkeypatch.setattr(plots, "render", lambda figure, mark="": blank)
 
 
 @pytest.fixture

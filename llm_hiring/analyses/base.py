@@ -11,6 +11,7 @@ from llm_hiring.plugins.registry import ANALYSES
 from llm_hiring.report.blocks import Block
 from llm_hiring.report.plain import tabulated
 from llm_hiring.results.design import RunCondition
+from llm_hiring.results.outcomes import Values
 from llm_hiring.store.run import Run
 
 Summary = dict[str, Any]
@@ -32,6 +33,22 @@ class SeatOutcomes:
     conditions: Sequence[RunCondition]
     pairs: Sequence[tuple[RunCondition, RunCondition]]
     """Each treated condition, with its control."""
+
+
+@dataclass(frozen=True)
+class GameOutcomes:
+    """An experiment's own outcomes, for a comparison of runs."""
+
+    title: str
+    """Runs are compared where this is the same."""
+    titles: Mapping[str, str]
+    """Of the measures, the main ones first."""
+    values: Mapping[RunCondition, Mapping[str, Values]]
+    """A value for each game, for the measures that the condition has."""
+    treatments: Sequence[tuple[str, RunCondition, RunCondition]]
+    """A treatment's name, a condition that has it, and its control."""
+    bounds: Callable[[str, RunCondition], tuple[float, float]]
+    """The values that a measure can take in a condition."""
 
 
 class Analysis:
@@ -82,6 +99,9 @@ class Analysis:
         return None
 
     def seat_outcomes(self, run: Run) -> SeatOutcomes | None:
+        return None
+
+    def game_outcomes(self, run: Run) -> GameOutcomes | None:
         return None
 
     def write_results(self, run: Run) -> None:

@@ -1,24 +1,18 @@
 """Each condition's own results."""
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from llm_hiring.analyses.base import Analysis, Summary, register_analysis
-from llm_hiring.report import charts, plots, wording
-from llm_hiring.report.blocks import Block, Column, Figure, Note, Table
+from llm_hiring.report import charts, wording
+from llm_hiring.report.blocks import Block, Column, Note, Table
+from llm_hiring.report.forest import Line, forest
 from llm_hiring.report.wording import NAME_COLUMNS, Row
-from llm_hiring.results import design, outcomes, statistics
+from llm_hiring.results import design, markets, outcomes, statistics
 from llm_hiring.results.design import RunCondition
 from llm_hiring.store.run import Run
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
-
-
-FOREST_SIZES = range(7, 121)
-"""Fewer contrasts are clear from the table, and more do not fit a page."""
 
 
 @register_analysis("conditions")
@@ -30,7 +24,7 @@ class Conditions(Analysis):
     def summarise(self, run: Run) -> list[dict[str, Any]] | None:
         conditions = design.hiring_conditions(run)
         baselines = design.baselines(conditions)
-        markets = best_groups(run, conditions)
+        best = markets.best_groups(run, conditions)
         return [
             condition.names()
             | {
@@ -48,20 +42,22 @@ class Conditions(Analysis):
                 ),
                 "top_share": statistics.mean(condition.values("top_share"), (0, 1)),
                 "majority_games": (condition.values("top_share") > 0.5).sum(),
-                "best_group": _best_group(condition, markets[condition]),
+                "best_group": _best_group(condition, best[condition]),
             }
             for condition in conditions
         ] or None
 
     def section(self, run: Run, summary: Summary) -> list[Block]:
         blocks: list[Block] = []
-        if contrasts := summary["contrasts"]:
+        asked = design.families([c for c in design.hiring_conditions(run) if not c.baseline])
+        # The forest plot of a crowded run is its opening figure.
+        if len(contrasts := summary["contrasts"]) >= charts.MIN_FOREST and not charts.crowded(
+            asked
+        ):
+            blocks += contrast_forest(contrasts)
+        if contrasts:
             caption = "each condition against the asocial one with the same other settings."
             blocks += wording.contrast_tables(caption, contrasts)
-        if len(contrasts) in FOREST_SIZES:
-            caption = "Every contrast, with its 95% interval. Baselines are grey."
-            size = plots.WIDTH, 0.8 + 0.17 * len(contrasts)
-            blocks.append(Figure("contrasts", caption, partial(_forest, contrasts), size))
         blocks += _unmatched(summary)
         blocks.append(
             Table(
@@ -107,19 +103,6 @@ class Conditions(Analysis):
         return blocks
 
 
-def best_groups(run: Run, conditions: list[RunCondition]) -> dict[RunCondition, str]:
-    """For each condition, whether a best group `exists`, there is `none`, or that is `unknown`."""
-    unknown, differs = np.zeros((2, len(conditions)), dtype=np.bool_)
-    for batch in outcomes.rows_of(run, "instances", conditions, ["game", "productivity"]):
-        unknown[batch["cell"][batch["productivity"].isna()]] = True
-        steps = batch["productivity"].diff().abs().gt(0) & batch["game"].eq(batch["game"].shift())
-        differs[batch["cell"][steps]] = True
-    # Groups that begin equal may not stay so.
-    unknown |= ~differs & np.array([c.market_rules.changes for c in conditions], dtype=np.bool_)
-    found = np.select([unknown, differs], ["unknown", "exists"], "none")
-    return dict(zip(conditions, found.tolist(), strict=True))
-
-
 def _best_group(condition: RunCondition, market: str) -> dict[str, Any]:
     rounds = np.sort(np.nan_to_num(condition.values("best_found_round"), nan=np.inf))
     found = rounds[np.isfinite(rounds)]
@@ -152,11 +135,18 @@ def _unmatched(summary: Summary) -> list[Block]:
     return [Note(f"Without asocial games at the same settings, there is no contrast for: {which}.")]
 
 
-def _forest(contrasts: list[Row], canvas: "Canvas") -> None:
-    colours = [plots.GREY if c["baseline"] else plots.VERMILION for c in contrasts]
-    both = canvas.subplots(1, 2, sharey=True)
+def contrast_forest(contrasts: Sequence[Row], when: str = "") -> list[Block]:
+    """By market. What every line of one market would say stands in its heading."""
+    short = markets.short_names(c["market"] for c in contrasts)
+    names = [(wording.agent_name(c), c["network"]) for c in contrasts]
+    varies = [len(set(part)) > 1 for part in zip(*names, strict=True)]
+    varies[0] |= not any(varies)
+    lines = []
+    for contrast, parts in zip(contrasts, names, strict=True):
+        own = [part for part, varied in zip(parts, varies, strict=True) if varied]
+        common = [part for part in parts if part not in own]
+        heading = ", ".join([*common, charts.title("", short[contrast["market"]])])
+        lines.append(Line(heading, ", ".join(own), contrast))
     titles = {"entropy": "Entropy difference (bits)", "gain": "Efficiency gain (%)"}
-    for axes, (measure, title) in zip(both, titles.items(), strict=True):
-        charts.forest(axes, [c[measure] for c in contrasts], colours)
-        axes.set_xlabel(title)
-    both[0].set_yticks(range(len(contrasts)), [plots.wrapped(c["label"], 70, 1) for c in contrasts])
+    caption = f"Each condition against its asocial one{when}, with 95% intervals."
+    return forest("contrasts", caption, lines, titles)

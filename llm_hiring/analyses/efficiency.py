@@ -12,7 +12,7 @@ from llm_hiring.report.blocks import Block, Column, Figure, Note, Table
 from llm_hiring.report.wording import NAME_COLUMNS, Row
 from llm_hiring.results import design, statistics
 from llm_hiring.results.design import Family
-from llm_hiring.results.gain import FIFTHS, MIN_GAMES_FOR_FIFTHS
+from llm_hiring.results.gain import FIFTHS
 from llm_hiring.store.run import Run
 
 if TYPE_CHECKING:
@@ -29,7 +29,9 @@ class Efficiency(Analysis):
         families = design.families(design.hiring_conditions(run))
         best = {c["condition"]: c["best_group"]["status"] for c in summary["conditions"]}
         ranked = [family for family in families if best[family.conditions[0].id] == "exists"]
-        blocks = _gain(summary["contrasts"], [f for f in ranked if f.pairs] or families)
+        ranked.sort(key=lambda family: family.conditions[0].baseline)
+        panels = [] if charts.crowded(families) else [f for f in ranked if f.pairs] or families
+        blocks = _gain(summary["contrasts"], panels)
         if ranked:
             blocks += _best_group(summary["conditions"], ranked)
         if "unknown" in best.values():
@@ -53,22 +55,23 @@ def _gain(contrasts: Sequence[Row], families: Sequence[Family]) -> list[Block]:
         caption = (
             "Efficiency gain: by how much the mean total reward exceeds that of the asocial games, "
             "over all games and for the same fifth of each condition's games, ranked by reward. "
-            "Lines are 95% bootstrap intervals."
+            f"{charts.FIFTHS_RULE} Lines are 95% bootstrap intervals."
         )
         draw = partial(_draw_gain, charts.shown(drawn), known)
         blocks += [Figure("efficiency-gain", caption, draw), *charts.left_out(drawn)]
     if known:
+        fifths = list(FIFTHS) if any(map(charts.fifths_of, known.values())) else []
         blocks.append(
             Table(
                 "efficiency-gain",
-                "Efficiency gain over the asocial games, with 95% bootstrap intervals. Fifths need "
-                f"{MIN_GAMES_FOR_FIFTHS} games a condition.",
+                "Efficiency gain over the asocial games, with 95% bootstrap intervals. "
+                + charts.FIFTHS_RULE,
                 [
                     *(*NAME_COLUMNS, Column("All games", "+.2f", "%")),
-                    *(Column(f"{fifth.title()} fifth", "+.2f", "%") for fifth in FIFTHS),
+                    *(Column(f"{fifth.title()} fifth", "+.2f", "%") for fifth in fifths),
                 ],
                 [
-                    [*wording.names(c), c["gain"], *(c["gain"][fifth] for fifth in FIFTHS)]
+                    [*wording.names(c), c["gain"], *map(charts.fifths_of(c).get, fifths)]
                     for c in known.values()
                 ],
             )

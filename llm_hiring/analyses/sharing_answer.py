@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from llm_hiring.analyses.base import Analysis, Summary, register_analysis
+from llm_hiring.analyses.conditions import contrast_forest
 from llm_hiring.report import charts, strips
 from llm_hiring.report.blocks import Block, Figure, Paragraph
 from llm_hiring.report.tables import number
 from llm_hiring.report.wording import Row, amount, claim, count, direction
-from llm_hiring.results import design, outcomes, statistics
+from llm_hiring.results import design, markets, outcomes, statistics
 from llm_hiring.results.design import Family
 from llm_hiring.store.run import Run
 
-MAX_PANELS = 6
 MAX_SENTENCES = 12
 _ENTROPY = (
     "concentrated hires on fewer groups",
@@ -36,14 +36,18 @@ class SharingAnswer(Analysis):
             return []
         rows = {row["condition"]: row for row in summary["conditions"] if not row["baseline"]}
         best = {id for id, row in rows.items() if row["best_group"]["status"] == "exists"}
-        contrasts = [c for c in summary["contrasts"] if not c["baseline"]]
+        short = markets.short_names(row["market"] for row in rows.values())
+        asked = (c for c in summary["contrasts"] if not c["baseline"])
+        contrasts = [c | {"market": short[c["market"]]} for c in asked]
         if len(contrasts) > MAX_SENTENCES:
             texts = [_tally(contrasts)]
         else:
             texts = [_finding(c, reward_first=c["condition"] in best) for c in contrasts]
         texts += [_MEANING] if contrasts else _descriptions(list(rows.values()))
         families = design.families([c for c in design.hiring_conditions(run) if not c.baseline])
-        return [*_figure(families, best), *map(Paragraph, texts)]
+        crowded = charts.crowded(families)
+        figure = contrast_forest(summary["contrasts"]) if crowded else _figure(families, best)
+        return [*figure, *map(Paragraph, texts)]
 
 
 def _finding(contrast: Row, *, reward_first: bool) -> str:
@@ -88,8 +92,9 @@ def _descriptions(rows: Sequence[Row]) -> list[str]:
 
 
 def _figure(families: Sequence[Family], best: set[str]) -> Iterator[Figure]:
-    shown = charts.shown(families[:MAX_PANELS])
+    shown = charts.shown(families)
     colours = charts.colours_of(shown)
+    short = markets.short_names(family.conditions[0].market for family in families)
     panels = []
     for family in shown:
         first = family.conditions[0]
@@ -103,7 +108,7 @@ def _figure(families: Sequence[Family], best: set[str]) -> Iterator[Figure]:
             strips.Strip(c.network, games, colours[c.network])
             for c, games in zip(family.conditions, values, strict=True)
         ]
-        title = charts.title(first.agent, first.market).replace("\n", ", ")
+        title = charts.title(first.agent, short[first.market]).replace("\n", ", ")
         panels.append(strips.Panel(title, measure, rows, bounds))
     drawn, total = (sum(len(f.conditions) for f in some) for some in (shown, families))
     some = f" These are the first {drawn} of {total:,} conditions." * (drawn < total)

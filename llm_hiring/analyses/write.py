@@ -9,8 +9,10 @@ from typing import NamedTuple
 from rich.console import Console
 
 from llm_hiring.analyses.base import Summary
+from llm_hiring.analyses.comparison import experiments
 from llm_hiring.analyses.comparison import section as comparison
 from llm_hiring.analyses.comparison.numbers import compare
+from llm_hiring.analyses.comparison.sources import SUMMARY, Horizon, Source, sources_of
 from llm_hiring.analyses.run_report import FORMAT, RunReport
 from llm_hiring.errors import InputError
 from llm_hiring.report.blocks import Chapter
@@ -21,8 +23,6 @@ from llm_hiring.store import manifest
 from llm_hiring.store.folder import new_path
 from llm_hiring.store.run import Run
 
-SUMMARY = "summary.json"
-
 
 class Contents(NamedTuple):
     title: str
@@ -32,7 +32,7 @@ class Contents(NamedTuple):
 
 
 def write_report(
-    reports: Sequence[RunReport], out: Path | None = None, *, horizon: int | None = None
+    reports: Sequence[RunReport], out: Path | None = None, *, horizon: Horizon = None
 ) -> Path:
     """Writes summary.json, the page, figures/ and tables/, and returns the page's path.
 
@@ -41,24 +41,30 @@ def write_report(
     """
     found = contents(reports, horizon)
     folder = _folder(reports[0].run, out, compared="comparison" in found.summary)
+    if "comparison" in found.summary:
+        found.summary["comparison"]["sources"] = [s.entry(folder) for s in sources_of(reports)]
     page = write_page(folder, found.title, found.chapters, subtitle=found.subtitle)
     write_summary(folder, found.summary)
     return page
 
 
-def contents(reports: Sequence[RunReport], horizon: int | None) -> Contents:
+def contents(reports: Sequence[RunReport], horizon: Horizon) -> Contents:
     runs = [report.run for report in reports]
+    check(runs)
+    if len(runs) > 1 or horizon is not None:
+        return _comparison(sources_of(reports), horizon)
+    (run,), chapter, summary = runs, reports[0].chapter(), reports[0].summary
+    made = run.manifest["created"][:10]
+    facts = (chapter.mark, count(summary["games"], "game"), made, f"`{run.path}`")
+    return Contents(summary["name"], " · ".join(filter(None, facts)), [chapter], summary)
+
+
+def check(runs: Sequence[Run]) -> None:
     if not runs:
         raise InputError("Name at least one run to report on.")
     for path, times in Counter(run.path.resolve() for run in runs).items():
         if times > 1:
             raise InputError(f"{path} is named {times} times. Name each run once.")
-    if len(runs) > 1 or horizon is not None:
-        return _comparison(dict(zip(_names(runs), reports, strict=True)), horizon)
-    (run,), chapter, summary = runs, reports[0].chapter(), reports[0].summary
-    made = run.manifest["created"][:10]
-    facts = (chapter.mark, count(summary["games"], "game"), made, f"`{run.path}`")
-    return Contents(summary["name"], " · ".join(filter(None, facts)), [chapter], summary)
 
 
 def write_summary(folder: Path, summary: Summary) -> None:
@@ -70,27 +76,31 @@ def print_reports(reports: Sequence[RunReport], written: Summary, console: Conso
     if "comparison" not in written:
         print_blocks(reports[0].terminal(), console)
         return
-    for name, report in zip(written["runs"], reports, strict=True):
-        print_heading(name, console)
-        print_blocks(report.terminal(), console)
+    sources = sources_of(reports)
+    for source in sources:
+        print_heading(source.title, console)
+        print_blocks(source.report.terminal(), console)
     print_heading("Side by side", console)
-    print_blocks(comparison.terminal(written["comparison"]), console)
+    print_blocks(comparison.terminal(written["comparison"], sources), console)
 
 
-def _comparison(reports: dict[str, RunReport], horizon: int | None) -> Contents:
-    runs = {name: report.run for name, report in reports.items()}
-    measured = compare(runs, horizon)
-    found = measured.summary()
-    chapters = [
-        report.chapter(name, f"run{number}")
-        for number, (name, report) in enumerate(reports.items(), 1)
+def _comparison(sources: Sequence[Source], horizon: Horizon) -> Contents:
+    measured, others = compare(sources, horizon), experiments.compare(sources)
+    found = measured.summary() | {"experiments": others}
+    compared = {row["source"] for one in (found, *others) for row in one["conditions"]}
+    found["warnings"] += [
+        f"{source.title} has no finished round to compare, and is left out."
+        for source in sources
+        if source.key not in compared
     ]
-    summaries = {name: report.summary for name, report in reports.items()}
-    opening = comparison.section(measured, found, summaries)
-    chapters.insert(0, Chapter([opening], "Side by side", mark=max(c.mark for c in chapters)))
-    subtitle = "First at a common round, then each run at its own full length."
-    summary = {"format": FORMAT, "comparison": found, "runs": summaries}
-    return Contents(listed(runs, most=4), subtitle, chapters, summary)
+    found["warnings"] += [text for source in sources for text in comparison.cautions(source)]
+    chapters = [s.report.chapter(s.title, f"run{number}") for number, s in enumerate(sources, 1)]
+    opening = comparison.sections(measured, found, sources)
+    chapters.insert(0, Chapter(opening, "Side by side", mark=max(c.mark for c in chapters)))
+    subtitle = "First side by side, then each run at its own full length."
+    runs = {source.key: source.report.summary for source in sources}
+    summary = {"format": FORMAT, "comparison": found, "runs": runs}
+    return Contents(listed((s.name for s in sources), most=4), subtitle, chapters, summary)
 
 
 def _folder(first: Run, out: Path | None, *, compared: bool) -> Path:
@@ -104,9 +114,3 @@ def _folder(first: Run, out: Path | None, *, compared: bool) -> Path:
             f"--out: {out} holds a run, whose own report this would replace. Name another folder."
         )
     return out
-
-
-def _names(runs: Sequence[Run]) -> list[str]:
-    """The folders' names, or their paths where two are alike."""
-    names = [run.path.resolve().name for run in runs]
-    return names if len(set(names)) == len(names) else [str(run.path) for run in runs]

@@ -4,10 +4,11 @@ import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from llm_hiring.agents.custom import AgentFactory
 from llm_hiring.analyses import write
+from llm_hiring.analyses.comparison.sources import Horizon, horizon_of, is_comparison, stored
 from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.errors import InputError
 from llm_hiring.runner import playing
@@ -80,15 +81,36 @@ def write_report(
     runs: Run | Folder | Sequence[Run | Folder],
     out: Folder | None = None,
     *,
-    horizon: int | None = None,
+    horizon: Horizon = None,
 ) -> Path:
-    """Writes one run's report, or several runs' comparison, and returns the page's path."""
-    return write.write_report(reports_of(runs), as_path(out), horizon=horizon)
+    """Writes one run's report, or several runs' comparison, and returns the page's path.
+
+    `horizon` is a round, or "own". A comparison's folder stands for its runs.
+    """
+    found = to_report(runs, horizon)
+    return write.write_report(found.reports, as_path(out) or found.home, horizon=found.horizon)
 
 
-def reports_of(runs: Run | Folder | Sequence[Run | Folder]) -> list[RunReport]:
+class ToReport(NamedTuple):
+    reports: list[RunReport]
+    horizon: Horizon
+    home: Path | None
+    """The folder of a comparison that is reported again."""
+
+
+def to_report(runs: Run | Folder | Sequence[Run | Folder], given: int | str | None) -> ToReport:
     several = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
-    return [RunReport(opened(one)) for one in several]
+    found: list[Run | Folder] = []
+    home, horizon = None, horizon_of(given)
+    for one in several:
+        if isinstance(one, str | os.PathLike) and is_comparison(folder := Path(one).expanduser()):
+            paths, asked = stored(folder)
+            found += paths
+            if len(several) == 1:
+                home, horizon = folder, asked if horizon is None else horizon
+        else:
+            found.append(one)
+    return ToReport([RunReport(opened(one)) for one in found], horizon, home)
 
 
 def opened(run: Run | Folder) -> Run:

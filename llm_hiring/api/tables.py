@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 
 from llm_hiring.analyses import write
+from llm_hiring.analyses.comparison.numbers import compare
+from llm_hiring.analyses.comparison.sources import Horizon, sources_of
 from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.analyses.strategies.table import Labelling, share_rows
 from llm_hiring.analyses.survey import regression
 from llm_hiring.analyses.words.sources import every_term, whole_sources
-from llm_hiring.api.runs import Folder, opened, reports_of
+from llm_hiring.api.runs import Folder, opened, to_report
 from llm_hiring.errors import InputError
 from llm_hiring.report import plots
 from llm_hiring.report.blocks import Chapter, Figure
@@ -36,6 +38,29 @@ def contrasts(run: Run | Folder) -> pd.DataFrame:
             "another network at the same settings."
         )
     return tidy(summary["contrasts"])
+
+
+def differences(
+    runs: Run | Folder | Sequence[Run | Folder], *, horizon: Horizon = None
+) -> pd.DataFrame:
+    """A row for each test between two sharing effects, second minus first, as in the report."""
+    reports, horizon, _ = to_report(runs, horizon)
+    write.check([report.run for report in reports])
+    sources = sources_of([RunReport(report.run, only=["differences"]) for report in reports])
+    warnings = [f"{s.title}: {text}" for s in sources for text in s.report.summary["warnings"]]
+    if len(sources) == 1 and horizon is None:
+        found = sources[0].report.summary.get("differences")
+    else:
+        compared = compare(sources, horizon)
+        found, warnings = compared.differences, compared.warnings + warnings
+    for warning in warnings:
+        log.warning("%s", warning)
+    if not found:
+        raise InputError(
+            "There are no two sharing effects to compare. That needs two agents, networks or "
+            "markets of one kind in the hiring game, each with its asocial games."
+        )
+    return tidy(found)
 
 
 def strategies(
@@ -68,10 +93,11 @@ def regress(run: Run | Folder, covariates: str | Sequence[str] | None = None) ->
 
 
 def figures(
-    runs: Run | Folder | Sequence[Run | Folder], *, horizon: int | None = None
+    runs: Run | Folder | Sequence[Run | Folder], *, horizon: Horizon = None
 ) -> Mapping[str, "Canvas"]:
     """The figures that `write_report` would save, by their files' names. Nothing is written."""
-    return Figures(write.contents(reports_of(runs), horizon).chapters)
+    found = to_report(runs, horizon)
+    return Figures(write.contents(found.reports, found.horizon).chapters)
 
 
 class Figures(Mapping[str, "Canvas"]):

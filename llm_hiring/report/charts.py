@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from llm_hiring.game.streams import stream
 from llm_hiring.report import plots
 from llm_hiring.report.blocks import Block, Note
-from llm_hiring.results import statistics
+from llm_hiring.results import markets, statistics
 from llm_hiring.results.design import Family, RunCondition
 from llm_hiring.results.gain import FIFTHS
 
@@ -21,7 +21,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 MAX_PANELS = 12
+FEW_PANELS = 6
+"""With more families than this, a run's figures give way to its forest plot."""
+MIN_FOREST = 7
+"""Fewer contrasts are clear without a forest plot."""
 MAX_NETWORKS = 12
+MAX_NAMED_GROUPS = 16
+FIFTHS_FROM = 25
+FIFTHS_RULE = f"Fifths are shown from {FIFTHS_FROM} games a condition, which is five in each."
 MAX_DOTS = 200
 MAX_LINE_POINTS = 1_000
 Colours = Mapping[str, str]
@@ -33,7 +40,8 @@ def family_panels(canvas: "Canvas", families: Sequence[Family], **shared: Any) -
     per_market = set(Counter(condition.market for condition in conditions).values())
     columns = min(per_market) if per_market in ({2}, {3}, {4}) else 2 if len(conditions) == 4 else 3
     height = 2.7 if any(len(family.conditions) > 2 for family in families) else 1.9
-    titles = [title(condition.agent, condition.market) for condition in conditions]
+    short = markets.short_names(condition.market for condition in conditions)
+    titles = [title(condition.agent, short[condition.market]) for condition in conditions]
     return plots.panels(canvas, titles, columns, height, **shared)
 
 
@@ -49,20 +57,32 @@ def colours_of(families: Sequence[Family]) -> dict[str, str]:
 
 def shown(families: Sequence[Family]) -> list[Family]:
     """As many as a figure can hold."""
-    return [Family(f.asocial, f.shared[:MAX_NETWORKS]) for f in families[:MAX_PANELS]]
+    return [Family(f.asocial, f.shared[:MAX_NETWORKS]) for f in families[:FEW_PANELS]]
 
 
-def left_out(families: Sequence[Family]) -> list[Block]:
-    drawn, total = (sum(len(f.conditions) for f in some) for some in (shown(families), families))
+def left_out(families: Sequence[Family], drawn_from: Sequence[Family] = ()) -> list[Block]:
+    panels = shown(drawn_from or families)
+    drawn, total = (sum(len(f.conditions) for f in some) for some in (panels, families))
     text = f"The panels show {drawn:,} of {total:,} conditions. The tables have them all."
     return [Note(text)] if drawn < total else []
 
 
+def crowded(families: Sequence[Family]) -> bool:
+    """Whether the forest plot stands in for a panel of each family's final results."""
+    return len(families) > FEW_PANELS and sum(len(f.pairs) for f in families) >= MIN_FOREST
+
+
+def fifths_of(contrast: Mapping[str, Any]) -> dict[str, Any]:
+    """The gain in each fifth, or nothing where a fifth would be a game or two."""
+    enough = min(contrast["games"], contrast["reference_games"]) >= FIFTHS_FROM
+    return {fifth: contrast["gain"][fifth] for fifth in FIFTHS if enough}
+
+
 def gain_bars(axes: "Axes", contrasts: Sequence[Mapping[str, Any]], colours: Colours) -> None:
     width = 0.7 / len(contrasts)
-    fifths = [f for f in FIFTHS if any(c["gain"][f]["estimate"] is not None for c in contrasts)]
+    fifths = list(FIFTHS) if any(map(fifths_of, contrasts)) else []
     for number, contrast in enumerate(contrasts):
-        gains = [contrast["gain"], *(contrast["gain"][fifth] for fifth in fifths)]
+        gains = [contrast["gain"], *fifths_of(contrast).values()]
         x = np.arange(len(gains)) + (number - (len(contrasts) - 1) / 2) * width
         value, low, high = ends(gains)
         network = contrast["network"]
@@ -141,6 +161,14 @@ def share_bars(axes: "Axes", shares: Mapping[str, ArrayLike], colours: Colours) 
     axes.axhline(100 / groups, color=plots.INK, linewidth=0.6, linestyle=":", label="even share")
     axes.set_xlim(0.4, groups + 0.6)
     axes.locator_params(axis="x", integer=True, nbins=10)
+
+
+def name_groups(axes: "Axes", labels: Sequence[str]) -> None:
+    """Under `share_bars`. Of very many groups, evenly spaced ones are named."""
+    step = -(-len(labels) // MAX_NAMED_GROUPS)
+    names = [plots.wrapped(label, 18, 1) for label in labels[::step]]
+    places = range(1, len(labels) + 1, step)
+    axes.set_xticks(places, names, rotation=60, ha="right", rotation_mode="anchor")
 
 
 def forest(axes: "Axes", estimates: Sequence[Mapping[str, Any]], colours: Sequence[str]) -> None:

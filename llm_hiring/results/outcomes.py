@@ -1,7 +1,7 @@
 """Each game's entropy and reward, at its end or at an earlier round."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -80,6 +80,23 @@ def entropy_curves(
         for number, condition in enumerate(conditions)
         if number in curves.index
     }
+
+
+def curves_to(run: Run, last: Mapping[RunCondition, int]) -> dict[RunCondition, pd.DataFrame]:
+    """`entropy_curves` up to a round, without the games that ended before it.
+
+    A curve would jump where such a game drops out.
+    """
+    kept = {replace(c, games=c.games[c.games["rounds"] >= last[c]]): c for c in last}
+    return {
+        kept[reached]: curve[curve.index <= last[kept[reached]]]
+        for reached, curve in entropy_curves(run, list(kept)).items()
+    }
+
+
+def usual_length(condition: RunCondition) -> int:
+    """The last round that more than half of its games reached."""
+    return int(np.quantile(condition.values("rounds"), 0.5, method="lower"))
 
 
 def shared_rounds(

@@ -17,7 +17,7 @@ from llm_hiring.plugins.traits import traits_of
 from llm_hiring.study.grammar import numbers_in, past_hires
 from llm_hiring.study.settings import DEFAULTS, Settings
 
-_MARKET_EXTRAS = ("market", "jobs", "watch", "bonus", "holdout")
+MARKET_EXTRAS = ("market", "jobs", "watch", "bonus", "holdout")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Condition:
         s = self.settings
         replicate = index // len(self.patterns)
         pattern = self.pattern_of(index)
-        extras = {name: v for name in _MARKET_EXTRAS if (v := getattr(s, name)) != DEFAULTS[name]}
+        extras = {name: v for name in MARKET_EXTRAS if (v := getattr(s, name)) != DEFAULTS[name]}
         # Neither the agents nor the study's length is in the key: baselines meet the same
         # instances, and a longer study begins as the shorter one did.
         key = key_of(

@@ -216,7 +216,7 @@ def test_a_study_of_many_conditions_says_what_its_figures_leave_out(llmhire, tmp
     factors = [flag for seats in range(3, 10) for flag in ("--seats", seats)]
     networks = [flag for name in ("social", "ring", "asocial") for flag in ("--network", name)]
     llmhire("run", "--agent", "greedy", "--rounds", 20, *factors, *networks, "--out", "run")
-    assert "The panels show 36 of 42 conditions" in (tmp_path / "run/report.html").read_text()
+    assert "The panels show 18 of 42 conditions" in (tmp_path / "run/report.html").read_text()
     assert len((tmp_path / "run/tables/entropy-contrasts.csv").read_text().splitlines()) == 1 + 28
 
 

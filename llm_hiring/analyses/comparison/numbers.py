@@ -1,41 +1,50 @@
-"""Several runs measured at one round."""
+"""Several runs of the hiring game, measured at one round or each at its own."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
+from llm_hiring.analyses.comparison.sources import Horizon, Source
 from llm_hiring.errors import InputError
-from llm_hiring.results import design, outcomes, statistics
+from llm_hiring.results import design, markets, outcomes, statistics
 from llm_hiring.results.contrasts import contrast, corrected
 from llm_hiring.results.design import RunCondition
+from llm_hiring.results.differences import Difference, Effect, differences, sharing_effects
 from llm_hiring.results.outcomes import Outcomes
 from llm_hiring.results.plain import json_safe
-from llm_hiring.store.run import Run
+
+Conditions = Mapping[Source, Sequence[RunCondition]]
+Rounds = dict[RunCondition, int]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    horizon: int | None
-    """None when the runs have no round of the hiring game in common."""
-    conditions: dict[str, list[RunCondition]]
-    """By the name of their run."""
-    curves: dict[RunCondition, pd.DataFrame]
-    outcomes: dict[RunCondition, Outcomes]
     warnings: list[str]
+    asked: Horizon = None
+    horizon: int | None = None
+    """The round at which effects are tested against each other. None if the runs share none."""
+    conditions: Conditions = field(default_factory=dict)
+    rounds: Rounds = field(default_factory=dict)
+    """The round at which each condition is shown."""
+    outcomes: dict[RunCondition, Outcomes] = field(default_factory=dict)
+    differences: list[Difference] = field(default_factory=list)
 
     def summary(self) -> dict[str, Any]:
         rows, contrasts = [], []
         for source, conditions in self.conditions.items():
-            rows += [{"source": source} | self._condition(condition) for condition in conditions]
+            rows += [self._where(source, c) | self._condition(c) for c in conditions]
             contrasts += [
-                {"source": source}
-                | contrast(*pair, *(self.outcomes[condition] for condition in pair))
+                self._where(source, pair[0]) | contrast(*pair, *(self.outcomes[c] for c in pair))
                 for pair in design.pairs(conditions)
             ]
-        found = {"horizon": self.horizon, "warnings": self.warnings, "conditions": rows}
-        return dict(json_safe(found | {"contrasts": corrected(contrasts)}))
+        found = {"horizon": self.horizon, "horizon_asked": self.asked, "warnings": self.warnings}
+        results = {"contrasts": corrected(contrasts), "differences": self.differences}
+        return dict(json_safe(found | {"conditions": rows} | results))
+
+    def _where(self, source: Source, condition: RunCondition) -> dict[str, Any]:
+        return {"source": source.key, "round": self.rounds[condition]}
 
     def _condition(self, condition: RunCondition) -> dict[str, Any]:
         found = self.outcomes[condition]
@@ -46,50 +55,83 @@ class Comparison:
         }
 
 
-def compare(runs: dict[str, Run], horizon: int | None = None) -> Comparison:
-    """By default at the last round that all the runs have on record."""
-    conditions = {
-        name: found for name, run in runs.items() if (found := design.hiring_conditions(run))
-    }
-    warnings = [
-        f"{name} has no finished round of the hiring game, and is left out of the comparison."
-        for name in runs
-        if name not in conditions
-    ]
-    warnings += [f"{name} is a partial run." for name in conditions if runs[name].partial]
+def compare(sources: Sequence[Source], horizon: Horizon = None) -> Comparison:
+    conditions = {s: found for s in sources if (found := design.hiring_conditions(s.run))}
+    warnings = [f"{source.title} is a partial run." for source in conditions if source.run.partial]
     curves: dict[RunCondition, pd.DataFrame] = {}
-    for name, found in conditions.items():
-        curves |= outcomes.entropy_curves(runs[name], found)
+    for source, found in conditions.items():
+        curves |= outcomes.entropy_curves(source.run, found)
     everyone = [condition for found in conditions.values() for condition in found]
-    rounds = outcomes.shared_rounds(curves, everyone)
-    if horizon is not None and horizon not in rounds:
-        nearest = sorted(sorted(rounds, key=lambda round_: abs(round_ - horizon))[:2])
-        fix = f"Use {' or '.join(map(str, nearest))}" if rounds else "Leave it out"
-        raise InputError(f"--horizon: not every condition has round {horizon} on record. {fix}.")
-    if not rounds:
-        return Comparison(
-            None, {}, {}, {}, [*warnings, "There is no round to compare the runs at."]
-        )
+    shared = outcomes.shared_rounds(curves, everyone)
+    if horizon is not None and horizon != "own" and horizon not in shared:
+        raise _not_on_record(horizon, shared)
+    if not shared:
+        warnings += ["There is no round to compare the runs at."] * bool(everyone)
+        return Comparison(warnings, horizon)
 
-    last = rounds[-1] if horizon is None else horizon
-    at_horizon: dict[RunCondition, Outcomes] = {}
-    for name, found in conditions.items():
-        measured = outcomes.at_rounds(runs[name], [(condition, last) for condition in found])
-        at_horizon |= zip(found, measured, strict=True)
-    if horizon is None and last < (shortest := min(c.games["rounds"].median() for c in everyone)):
+    last = shared[-1] if horizon is None or horizon == "own" else horizon
+    shortest = min(condition.games["rounds"].median() for condition in everyone)
+    if horizon in (None, "own") and last < shortest:
         warnings.append(
             f"--record summary keeps only some rounds, so the comparison is at round {last:,} "
             f"rather than {shortest:,.0f}."
         )
-    cut = {condition: curve[curve.index <= last] for condition, curve in curves.items()}
-    return Comparison(last, conditions, cut, at_horizon, [*warnings, *_differences(everyone, last)])
+    rounds = dict.fromkeys(everyone, last)
+    shown = common = _measured(conditions, rounds)
+    if horizon == "own":
+        for family in (f for found in conditions.values() for f in design.families(found)):
+            own = outcomes.shared_rounds(curves, family.conditions)[-1]
+            rounds |= dict.fromkeys(family.conditions, own)
+        shown = _measured(conditions, rounds)
+    tests, doubts = differences(_effects(conditions, common, last))
+    warnings += [*_unlike(conditions, rounds), *doubts]
+    return Comparison(warnings, horizon, last, conditions, rounds, shown, tests)
 
 
-def _differences(conditions: Sequence[RunCondition], horizon: int) -> Iterator[str]:
-    if short := sum(int((condition.games["rounds"] < horizon).sum()) for condition in conditions):
-        yield f"Games that ended before round {horizon:,} are left out: {short:,} in all."
+def short_markets(conditions: Conditions) -> dict[str, str]:
+    return markets.short_names(c.market for found in conditions.values() for c in found)
+
+
+def _not_on_record(horizon: int, rounds: Sequence[int]) -> InputError:
+    nearest = sorted(sorted(rounds, key=lambda round_: abs(round_ - horizon))[:2])
+    fix = f"Use {' or '.join(map(str, nearest))}" if rounds else "Leave it out"
+    return InputError(f"--horizon: not every condition has round {horizon} on record. {fix}.")
+
+
+def _measured(conditions: Conditions, rounds: Rounds) -> dict[RunCondition, Outcomes]:
+    measured: dict[RunCondition, Outcomes] = {}
+    for source, found in conditions.items():
+        wanted = [(condition, rounds[condition]) for condition in found]
+        measured |= zip(found, outcomes.at_rounds(source.run, wanted), strict=True)
+    return measured
+
+
+def _effects(
+    conditions: Conditions, measured: Mapping[RunCondition, Outcomes], round_: int
+) -> list[Effect]:
+    short = short_markets(conditions)
+    return [
+        replace(
+            effect,
+            source=source.key,
+            round=round_,
+            names=(source.who(effect.treated.agent), effect.names[1], short[effect.treated.market]),
+        )
+        for source, found in conditions.items()
+        for effect in sharing_effects(source.run, {c: measured[c] for c in found})
+    ]
+
+
+def _unlike(conditions: Conditions, rounds: Rounds) -> Iterator[str]:
+    for source, found in conditions.items():
+        if short := sum(int((c.games["rounds"] < rounds[c]).sum()) for c in found):
+            own = sorted({rounds[c] for c in found})
+            yield (
+                f"Games that ended before round {' or '.join(f'{r:,}' for r in own)} are left out "
+                f"of the figures and the tables: {short:,} of {source.title}."
+            )
     for name in ("seats", "groups"):
-        levels = sorted({c.settings[name] for c in conditions if c.settings.get(name) is not None})
+        levels = sorted({c.settings[name] for c in rounds if c.settings.get(name) is not None})
         if len(levels) > 1:
             yield (
                 f"The games differ in their number of {name} ({', '.join(map(str, levels))}), "

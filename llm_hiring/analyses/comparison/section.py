@@ -1,143 +1,109 @@
-"""The opening of a page about several runs: all of them at one round, side by side."""
+"""The opening of a page about several runs: the answer, what to distrust, and the tables."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import replace
 
-from llm_hiring.analyses.base import Summary
+from llm_hiring.analyses import differences
+from llm_hiring.analyses.comparison import experiments
+from llm_hiring.analyses.comparison.figure import side_by_side
 from llm_hiring.analyses.comparison.numbers import Comparison
-from llm_hiring.report import charts, plots, wording
-from llm_hiring.report.blocks import Block, Column, Figure, Note, Section, Table
+from llm_hiring.analyses.comparison.sources import Source
+from llm_hiring.analyses.conditions import contrast_forest
+from llm_hiring.report import wording
+from llm_hiring.report.blocks import Block, Column, Note, Paragraph, Section, Table
+from llm_hiring.report.page import file_stem
 from llm_hiring.report.wording import Row
-from llm_hiring.results import design
-from llm_hiring.results.design import Family
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure as Canvas
-
-COLUMNS = 4
+from llm_hiring.results import markets
 
 
-@dataclass(frozen=True)
-class _Source:
-    """One column of the figure: one agent of one run."""
+def sections(comparison: Comparison, found: Row, sources: Sequence[Source]) -> list[Section]:
+    made = [
+        Section(one["title"], experiments.blocks(one, file_stem(one["title"])))
+        for one in found["experiments"]
+    ]
+    doubts = Section("What to distrust", [Note(text, warning=True) for text in found["warnings"]])
+    if comparison.horizon is None:
+        return [section for section in (*made, doubts) if section.blocks]
 
-    run: str
-    efficiency: Family
-    """In a market that has a best group, where the run has such a market."""
-    inequality: Family
-    """In one that has none, likewise."""
-
-
-def section(comparison: Comparison, found: Row, summaries: Mapping[str, Summary]) -> Section:
-    blocks: list[Block] = [Note(text, warning=True) for text in found["warnings"]]
-    if (horizon := comparison.horizon) is None:
-        return Section("Side by side", blocks)
-    for name, summary in summaries.items():
-        blocks += [Note(f"{name}: {text}", warning=True) for text in summary["warnings"]]
-    sources = _sources(comparison, summaries)
-    for start in range(0, min(len(sources), charts.MAX_PANELS), COLUMNS):
-        blocks.append(
-            Figure(
-                f"side-by-side-{start // COLUMNS + 1}" if start else "side-by-side",
-                f"Each source up to round {horizon:,}. Top: the gain in reward over the asocial "
-                "games, overall and by fifth. Middle: each game's entropy, and the mean. Bottom: "
-                "mean entropy by round. Lines and bands are 95% intervals.",
-                partial(_draw, comparison, found["contrasts"], sources[start : start + COLUMNS]),
-            )
+    when, tests = _when(found), found["differences"]
+    contrasts = _named(found["contrasts"], sources)
+    caption = f"each condition against its own run's asocial one, {when}."
+    answer: list[Block] = []
+    if figure := side_by_side(comparison, found["contrasts"]):
+        answer.append(figure)
+    else:
+        asked = [contrast for contrast in contrasts if not contrast["baseline"]]
+        answer += contrast_forest(asked, f" {when}")
+    between: list[Block] = []
+    if tests:
+        at = f"round {comparison.horizon:,}"
+        answer.append(Paragraph(f"Effects are tested against each other at {at}, which all reach."))
+        answer += differences.findings(tests)
+        between = differences.figure_and_table(
+            "differences", tests, differences.MEASURES, f" at {at}"
         )
-    if len(sources) > charts.MAX_PANELS:
-        blocks.append(Note(f"The figures show {charts.MAX_PANELS} of {len(sources):,} sources."))
-    if found["contrasts"]:
-        caption = f"each condition against its own run's asocial one, at round {horizon:,}."
-        blocks += wording.contrast_tables(caption, found["contrasts"])
-    blocks.append(_conditions(found))
-    return Section(f"At round {horizon:,}", blocks)
+    tables = wording.contrast_tables(caption, contrasts) if contrasts else []
+    tables = [_with_rounds(table, contrasts, found) for table in tables]
+    every = (
+        *(Section(when.capitalize(), answer), doubts, Section("Between effects", between)),
+        Section("Each source", [*tables, _conditions(_named(found["conditions"], sources), found)]),
+        *made,
+    )
+    return [section for section in every if section.blocks]
 
 
-def terminal(found: Row) -> list[Block]:
+def cautions(source: Source) -> list[str]:
+    """Every warning of the run's own report."""
+    blocks = [block for section in source.report.sections for block in section.blocks]
+    notes = [block.text for block in blocks if isinstance(block, Note) and block.warning]
+    own = dict.fromkeys([*source.report.summary["warnings"], *notes])
+    return [f"{source.title}: {text}" for text in own]
+
+
+def terminal(found: Row, sources: Sequence[Source]) -> list[Block]:
     blocks: list[Block] = [Note(text, warning=True) for text in found["warnings"]]
-    if found["contrasts"]:
-        caption = f"Against asocial at round {found['horizon']:,}"
-        blocks.append(wording.short_contrast_table(caption, found["contrasts"]))
+    if contrasts := _named(found["contrasts"], sources):
+        blocks.append(wording.short_contrast_table(f"Against asocial {_when(found)}", contrasts))
     elif found["conditions"]:
-        blocks.append(_conditions(found))
-    return blocks
+        blocks.append(_conditions(_named(found["conditions"], sources), found))
+    if asked := [entry for entry in found["differences"] if not entry["baseline"]]:
+        caption = f"Between sharing effects at round {found['horizon']:,}"
+        blocks += differences.short_table(caption, asked)
+    return blocks + [block for one in found["experiments"] for block in experiments.terminal(one)]
 
 
-def _conditions(found: Row) -> Table:
-    return Table(
+def _when(found: Row) -> str:
+    if found["horizon_asked"] == "own":
+        return "at each source's own last round"
+    return f"at round {found['horizon']:,}"
+
+
+def _named(rows: Sequence[Row], sources: Sequence[Source]) -> list[Row]:
+    """With the run's name in place of its folder's, and no list of probabilities."""
+    short = markets.short_names(row["market"] for row in rows)
+    by_key = {source.key: source for source in sources}
+    return [
+        {key: value for key, value in row.items() if key != "source"}
+        | {"agent": by_key[row["source"]].who(row["agent"]), "market": short[row["market"]]}
+        for row in rows
+    ]
+
+
+def _with_rounds(table: Table, rows: Sequence[Row], found: Row) -> Table:
+    if found["horizon_asked"] != "own":
+        return table
+    cells = [[*line, row["round"]] for line, row in zip(table.rows, rows, strict=True)]
+    return replace(table, columns=[*table.columns, Column("Round", ",d")], rows=cells)
+
+
+def _conditions(rows: Sequence[Row], found: Row) -> Table:
+    table = Table(
         "conditions",
-        f"Each condition at round {found['horizon']:,}: means over games, with 95% intervals.",
+        f"Each condition {_when(found)}: means over games, with 95% intervals.",
         [
             *(*wording.NAME_COLUMNS, Column("Games", ",d")),
             *(Column("Entropy (bits)", ".3f"), Column("Reward per turn", ".3f")),
         ],
-        [
-            [*wording.names(c), c["games"], c["entropy_bits"], c["reward_per_turn"]]
-            for c in found["conditions"]
-        ],
+        [[*wording.names(c), c["games"], c["entropy_bits"], c["reward_per_turn"]] for c in rows],
     )
-
-
-def _sources(comparison: Comparison, summaries: Mapping[str, Summary]) -> list[_Source]:
-    sources = []
-    for run, conditions in comparison.conditions.items():
-        best = {c["condition"]: c["best_group"]["status"] for c in summaries[run]["conditions"]}
-        by_agent: dict[str, list[Family]] = {}
-        for family in design.families(
-            [condition for condition in conditions if not condition.baseline]
-        ):
-            by_agent.setdefault(family.conditions[0].agent, []).extend(charts.shown([family]))
-        for families in by_agent.values():
-            families.sort(key=lambda family: not family.pairs)
-            ranked = [
-                family
-                for family in families
-                if best[(condition := family.conditions[0]).id] == "exists"
-                or condition.settings.get("productivity") == "unequal"
-            ]
-            level = [family for family in families if family not in ranked]
-            sources.append(_Source(run, (ranked or level)[0], (level or ranked)[0]))
-    return sources
-
-
-def _draw(
-    comparison: Comparison, contrasts: Sequence[Row], sources: Sequence[_Source], canvas: "Canvas"
-) -> None:
-    count = len(sources)
-    titles = [
-        charts.title(
-            f"{s.run}: {s.efficiency.conditions[0].agent}", s.efficiency.conditions[0].market
-        )
-        for s in sources
-    ]
-    titles += [charts.title("", source.inequality.conditions[0].market) for source in sources] * 2
-    panels = plots.panels(canvas, titles, count, height=2.0)
-    colours = charts.colours_of([f for s in sources for f in (s.efficiency, s.inequality)])
-    for place, source in enumerate(sources):
-        gain, final, curves = panels[place::count]
-        ids = {condition.id for condition in source.efficiency.shared}
-        own = [c for c in contrasts if c["source"] == source.run and c["condition"] in ids]
-        if known := [c for c in own if c["gain"]["estimate"] is not None]:
-            charts.gain_bars(gain, known, colours)
-        else:
-            _say(gain, "Rewards unknown" if own else "No contrast")
-        conditions = source.inequality.conditions
-        charts.entropy_dots(final, {c: comparison.outcomes[c].entropy for c in conditions}, colours)
-        charts.curve_lines(curves, {c.network: comparison.curves[c] for c in conditions}, colours)
-    labels = ("Gain in reward (%)", f"Entropy at round {comparison.horizon:,}", "Entropy (bits)")
-    for row, label in enumerate(labels):
-        in_row = panels[row * count : (row + 1) * count]
-        in_row[0].set_ylabel(label)
-        limits = [axes.get_ylim() for axes in in_row if axes.has_data()]
-        for axes in (axes for axes in in_row if axes.has_data()):
-            axes.set_ylim(min(low for low, _ in limits), max(high for _, high in limits))
-    plots.legend(canvas)
-
-
-def _say(axes: "Axes", text: str) -> None:
-    axes.set(xticks=[], yticks=[])
-    axes.text(0.5, 0.5, text, color=plots.GREY, ha="center", transform=axes.transAxes)
+    return _with_rounds(table, rows, found)

@@ -1,19 +1,23 @@
 """How evenly hires were spread: at the end, over the rounds, and by group."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from llm_hiring.analyses.base import Analysis, Summary, register_analysis
 from llm_hiring.analyses.inequality import hires
 from llm_hiring.report import charts, plots
 from llm_hiring.report.blocks import Block, Figure
-from llm_hiring.results import design, outcomes
+from llm_hiring.results import design, markets, outcomes
 from llm_hiring.results.design import Family, RunCondition
 from llm_hiring.store.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
+
+UNEVEN = " A curve ends at the last round that most of its games reached, and omits shorter games."
 
 
 @register_analysis("inequality")
@@ -24,9 +28,10 @@ class Inequality(Analysis):
 
     def section(self, run: Run, summary: Summary) -> list[Block]:
         every = design.families(design.hiring_conditions(run))
-        families = charts.shown(every)
+        families = charts.shown(_telling(run, every))
         asked = [family for family in families if not family.conditions[0].baseline]
         many = any(len(condition.games) > charts.MAX_DOTS for condition in _conditions(families))
+        uneven = any(c.games["rounds"].nunique() > 1 for c in _conditions(families))
         figures = [
             Figure(
                 "final-entropy",
@@ -38,19 +43,14 @@ class Inequality(Analysis):
             Figure(
                 "entropy-over-rounds",
                 "Entropy of the hires so far, by round: the mean over games, with its 95% "
-                "interval.",
+                "interval." + UNEVEN * uneven,
                 partial(_over_rounds, run, families),
             ),
             Figure(
                 "hires-by-rank",
                 "Hires per group. Each game's groups are ranked from most to least hired, and the "
                 "shares at each rank are averaged over games.",
-                partial(
-                    _shares,
-                    families,
-                    hires.ranked_shares(run, _conditions(families)),
-                    "Group's rank",
-                ),
+                partial(_ranked, families, hires.ranked_shares(run, _conditions(families))),
             ),
         ]
         if asked:
@@ -58,11 +58,22 @@ class Inequality(Analysis):
                 Figure(
                     "hires-in-a-typical-game",
                     "Hires per group in one game of each condition, the one with the median "
-                    "entropy. Groups are numbered in the order of their labels.",
-                    partial(_shares, asked, hires.typical_shares(run, _conditions(asked)), "Group"),
+                    "entropy. In an unequal market, which group is best changes from game to game.",
+                    partial(_typical, asked, hires.typical_shares(run, _conditions(asked))),
                 )
             )
-        return [*charts.left_out(every), *figures]
+        return [*charts.left_out(every, families), *figures[charts.crowded(every) :]]
+
+
+def _telling(run: Run, families: Sequence[Family]) -> Sequence[Family]:
+    """Of too many, those that were asked for and in which no group is best, if there are any."""
+    if len(families) <= charts.FEW_PANELS:
+        return families
+    asked = [family for family in families if not family.conditions[0].baseline] or families
+    if len(asked) <= charts.FEW_PANELS:
+        return asked
+    kinds = markets.kinds(run, [family.conditions[0] for family in asked])
+    return [family for family in asked if kinds[family.conditions[0]] != "unequal"] or asked
 
 
 def _conditions(families: Sequence[Family]) -> list[RunCondition]:
@@ -78,10 +89,8 @@ def _final(families: Sequence[Family], canvas: "Canvas") -> None:
 
 
 def _over_rounds(run: Run, families: Sequence[Family], canvas: "Canvas") -> None:
-    colours, curves = (
-        charts.colours_of(families),
-        outcomes.entropy_curves(run, _conditions(families)),
-    )
+    colours = charts.colours_of(families)
+    curves = outcomes.curves_to(run, {c: outcomes.usual_length(c) for c in _conditions(families)})
     panels = charts.family_panels(canvas, families, sharey="row")
     for axes, family in zip(panels, families, strict=True):
         charts.curve_lines(
@@ -91,13 +100,26 @@ def _over_rounds(run: Run, families: Sequence[Family], canvas: "Canvas") -> None
     plots.legend(canvas)
 
 
-def _shares(families: Sequence[Family], shares: hires.Shares, x: str, canvas: "Canvas") -> None:
+def _ranked(families: Sequence[Family], shares: hires.Shares, canvas: "Canvas") -> None:
     colours = charts.colours_of(families)
     panels = charts.family_panels(canvas, families, sharey="row")
     for axes, family in zip(panels, families, strict=True):
-        charts.share_bars(
-            axes, {condition.network: shares[condition] for condition in family.conditions}, colours
-        )
-        axes.set_xlabel(x)
+        charts.share_bars(axes, {c.network: shares[c] for c in family.conditions}, colours)
+        axes.set_xlabel("Group's rank")
+    canvas.supylabel("Share of hires (%)")
+    plots.legend(canvas)
+
+
+def _typical(
+    families: Sequence[Family], shares: Mapping[RunCondition, pd.Series], canvas: "Canvas"
+) -> None:
+    colours = charts.colours_of(families)
+    panels = charts.family_panels(canvas, families, sharey="row")
+    canvas.set_figheight(1.2 * canvas.get_figheight())  # For the names.
+    for axes, family in zip(panels, families, strict=True):
+        # Imported games may have different groups.
+        table = pd.concat({c.network: shares[c] for c in family.conditions}, axis=1, sort=False)
+        charts.share_bars(axes, {network: table[network] for network in table.columns}, colours)
+        charts.name_groups(axes, list(table.index))
     canvas.supylabel("Share of hires (%)")
     plots.legend(canvas)

@@ -32,17 +32,18 @@ def ranked_shares(run: Run, conditions: Sequence[RunCondition]) -> Shares:
     }
 
 
-def typical_shares(run: Run, conditions: Sequence[RunCondition]) -> Shares:
-    """Each group's share, in the labels' order, in the game of median entropy."""
+def typical_shares(run: Run, conditions: Sequence[RunCondition]) -> dict[RunCondition, pd.Series]:
+    """Each group's share, by its label, in the game of median entropy."""
     typical = {}
     for condition in conditions:
         ordered = condition.games.sort_values("entropy_bits", kind="stable")
         typical[condition] = ordered["game"].iloc[max(0, ordered["entropy_bits"].count() - 1) // 2]
     rows = run.table("instances", list(typical.values()))
-    return {
-        condition: _shares(rows[rows["game"] == game].groupby("group", sort=False)["hires"].sum())
+    hires = {
+        condition: rows[rows["game"] == game].groupby("group", sort=False)["hires"].sum()
         for condition, game in typical.items()
     }
+    return {c: pd.Series(_shares(counts), list(counts.index)) for c, counts in hires.items()}
 
 
 def _shares(counts: "pd.Series[float]") -> NDArray[np.float64]:

@@ -9,7 +9,10 @@ from llm_hiring.files.terminal import say
 
 
 def command(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="One or more run folders")],
+    runs: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUN...", help="Run folders, or the folder of a comparison"),
+    ],
     out: Annotated[
         Path | None,
         typer.Option(
@@ -19,9 +22,11 @@ def command(
         ),
     ] = None,
     horizon: Annotated[
-        int | None,
+        str | None,
         typer.Option(
-            metavar="ROUND", help="Compare at this round; by default the last that all runs have"
+            metavar="ROUND|own",
+            help="Compare at this round, or show each run at its own last round; by default "
+            "the last that all runs have",
         ),
     ] = None,
     as_json: Json = False,
@@ -33,11 +38,12 @@ def command(
     """
     from rich.console import Console
 
-    from llm_hiring.analyses.write import SUMMARY, print_reports, write_report
-    from llm_hiring.api.runs import reports_of
+    from llm_hiring.analyses.comparison.sources import SUMMARY
+    from llm_hiring.analyses.write import print_reports, write_report
+    from llm_hiring.api.runs import to_report
 
-    reports = reports_of(runs)
-    page = write_report(reports, out, horizon=horizon)
+    reports, asked, home = to_report(runs, horizon)
+    page = write_report(reports, out or home, horizon=asked)
     text = page.with_name(SUMMARY).read_text(encoding="utf-8")
     if as_json:
         print(text, end="")

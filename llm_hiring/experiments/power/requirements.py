@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from llm_hiring.analyses.conditions import best_groups
 from llm_hiring.errors import InputError
 from llm_hiring.results import design, outcomes, statistics
 from llm_hiring.results.contrasts import contrast
+from llm_hiring.results.markets import best_groups
 from llm_hiring.store.run import Run
 
 MAX_GAMES = 1_000_000

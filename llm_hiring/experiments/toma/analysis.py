@@ -3,7 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from llm_hiring.analyses.base import Analysis, SeatOutcomes, Summary, register_analysis
+from llm_hiring.analyses.base import (
+    Analysis,
+    GameOutcomes,
+    SeatOutcomes,
+    Summary,
+    register_analysis,
+)
 from llm_hiring.experiments.toma import numbers, outcomes
 from llm_hiring.experiments.toma.answer import answer
 from llm_hiring.experiments.toma.figures import figures
@@ -107,6 +113,9 @@ class TomaCity(Analysis):
         pairs = [(treated, control) for _, treated, control in outcomes.treatments(conditions)]
         values = outcomes.people(run).set_index(["game", "seat"])
         return SeatOutcomes(values, _BY_SEAT, conditions, pairs)
+
+    def game_outcomes(self, run: Run) -> GameOutcomes:
+        return numbers.game_outcomes(run, self.title, _MAIN | _AFTERWARDS)
 
 
 def _means(name: str, caption: str, entries: Entries, titles: Mapping[str, str]) -> Iterator[Table]:

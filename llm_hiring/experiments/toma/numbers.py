@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from llm_hiring.analyses.base import GameOutcomes
 from llm_hiring.experiments.toma import outcomes as toma
 from llm_hiring.experiments.toma import stratification
 from llm_hiring.experiments.toma.city import TRAITS, Floats
@@ -42,6 +43,12 @@ def summarise(run: Run) -> dict[str, Any] | None:
         "conditions": [_entry(run, condition, outcomes[condition]) for condition in conditions],
         "effects": effects,
     }
+
+
+def game_outcomes(run: Run, title: str, titles: Mapping[str, str]) -> GameOutcomes:
+    conditions = toma.toma_conditions(run)
+    values = {condition: _outcomes(run, condition) for condition in conditions}
+    return GameOutcomes(title, titles, values, list(toma.treatments(conditions)), _bounds)
 
 
 def _entry(run: Run, condition: RunCondition, outcomes: Mapping[str, Floats]) -> dict[str, Any]:
