@@ -14,9 +14,13 @@ from llm_hiring.store.run import Run
 
 MAX_SENTENCES = 6
 MAX_PRINTED = 12
+METHOD = (
+    "Sharing effects were compared with each other by t-tests that allow for unequal variances "
+    "(Satterthwaite), pairing any games that met the same instance, with Holm's correction."
+)
 MEASURES = {
-    "entropy": Column("Difference in the effect on entropy (bits)", "+.3f"),
-    "gain": Column("Difference in the gain (percentage points)", "+.2f"),
+    "entropy": Column("Difference in entropy effect (bits)", "+.3f"),
+    "gain": Column("Difference in gain (% points)", "+.2f"),
 }
 
 
@@ -29,8 +33,11 @@ class Differences(Analysis):
         if not (conditions := design.hiring_conditions(run)):
             return None
         effects = sharing_effects(run, {c: outcomes.final(c) for c in conditions})
-        found, self._warnings = differences(effects)
-        return found
+        self._found, self._warnings = differences(effects)
+        return self._found
+
+    def methods(self, run: Run) -> list[str]:
+        return [METHOD] if self._found and not run.manifest["study"].get("diagnostics") else []
 
     def section(self, run: Run, summary: Summary) -> list[Block]:
         if summary["diagnostic"] or not (found := summary["differences"]):

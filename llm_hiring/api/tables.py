@@ -16,7 +16,7 @@ from llm_hiring.analyses.words.sources import every_term, whole_sources
 from llm_hiring.api.runs import Folder, opened, to_report
 from llm_hiring.errors import InputError
 from llm_hiring.report import plots
-from llm_hiring.report.blocks import Chapter, Figure
+from llm_hiring.report.blocks import Chapter, Figure, Paragraph
 from llm_hiring.report.page import file_stem
 from llm_hiring.results.plain import tidy
 from llm_hiring.store.run import Run
@@ -49,7 +49,9 @@ def differences(
     sources = sources_of([RunReport(report.run, only=["differences"]) for report in reports])
     warnings = [f"{s.title}: {text}" for s in sources for text in s.report.summary["warnings"]]
     if len(sources) == 1 and horizon is None:
-        found = sources[0].report.summary.get("differences")
+        report = sources[0].report
+        found = report.summary.get("differences")
+        warnings += [b.text for b in report.gather_blocks("cautions") if isinstance(b, Paragraph)]
     else:
         compared = compare(sources, horizon)
         found, warnings = compared.differences, compared.warnings + warnings

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 MAX_LINES = 120
 MAX_MEASURES = 3
+_WIDTH = 30
 _NOTHING = dict.fromkeys(("estimate", "low", "high"))
 
 
@@ -60,16 +61,21 @@ def _draw(rows: Sequence[str | Line], titles: Mapping[str, str], canvas: "Canvas
     for axes, measure in zip(panels, titles, strict=True):
         charts.forest(axes, [line.row[measure] if line else _NOTHING for line in lines], colours)
         axes.set_title(plots.wrapped(titles[measure], 72 // len(titles)), y=1)
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5])
         axes.set_yticks(range(len(rows)), labels, linespacing=0.95)
         axes.tick_params(axis="y", length=0)
         for tick, line in zip(axes.yaxis.get_major_ticks(), lines, strict=False):
             tick.label1.set_fontweight("normal" if line else "bold")
 
 
-def _wrapped(label: str, width: int = 30) -> str:
-    """On two lines. A longer one loses its middle: labels that begin alike differ at their ends."""
-    lines = textwrap.wrap(label, width, break_on_hyphens=False)
-    if len(lines) <= 2:
-        return "\n".join(lines)
-    return f"{label[:width]}\n{'…' * (len(label) > 2 * width)}{label[width:][-width:]}"
+def _wrapped(label: str) -> str:
+    """On at most two lines, and a difference breaks at its minus sign."""
+    lines = textwrap.wrap(label, _WIDTH, break_on_hyphens=False) or [""]
+    if lines[1:] and " − " in label:
+        lines = label.replace(" − ", "\n− ", 1).split("\n")
+    return "\n".join(_shortened(line) for line in (lines[0], " ".join(lines[1:])) if line)
+
+
+def _shortened(line: str, half: int = 20) -> str:
+    """It loses its middle, because labels that begin alike differ at their ends."""
+    return line if len(line) <= 2 * half else f"{line[:half]}…{line[1 - half :]}"

@@ -67,6 +67,16 @@ def ols_difference(treated: ArrayLike, control: ArrayLike) -> Estimate:
     return t_test(slope, math.sqrt(pooled * (1 / len(a) + 1 / len(b))), df) | {"percent": percent}
 
 
+def bounded_difference(
+    treated: ArrayLike, control: ArrayLike, bounds: tuple[float, float]
+) -> Estimate:
+    """`ols_difference`, cut at how far apart two values within `bounds` can be."""
+    found, reach = ols_difference(treated, control), float(bounds[1] - bounds[0])
+    if found["low"] is None:
+        return found
+    return found | {"low": max(found["low"], -reach), "high": min(found["high"], reach)}
+
+
 def welch_difference(treated: ArrayLike, control: ArrayLike) -> Estimate:
     """The difference of means, without assuming that both conditions vary alike."""
     a, b = known(treated), known(control)

@@ -98,7 +98,9 @@ def test_a_game_that_ended_early_is_out_of_the_curve(play, compare):
         lh.figures(every, horizon=50)["side-by-side"].axes[-1],
     ):
         assert list(axes.lines[0].get_ydata()) == pytest.approx(right)
-    assert "round 50 are left out" in compare("all", "full")["warnings"][0]
+    unknown, short, *_ = compare("all", "full")["warnings"]
+    assert "productivities of all are unknown" in unknown
+    assert "round 50 are left out of the figures and the tables: 2 of all" in short
 
 
 def test_a_typical_games_bars_stand_over_their_groups_names(play):

@@ -136,10 +136,11 @@ def test_effects_that_differ_in_two_ways_are_tested_with_a_warning(play, caplog)
         lh.differences(play("markets", productivity=["equal", "unequal"]))
 
 
-def test_too_many_pairs_are_cut_to_those_with_the_first(play, monkeypatch):
+def test_too_many_pairs_are_cut_to_those_with_the_first(play, monkeypatch, caplog):
     monkeypatch.setattr(differences, "MAX_TESTS", 5)
     run = play("run", agent=["thompson", "ucb", "greedy", "random"])
     assert lh.differences(run)["first_label"].tolist() == ["thompson"] * 3
+    assert "6 pairs of effects" in caplog.text
 
 
 def test_sharing_does_a_bit_more_to_people_than_to_thompson(llmhire, reference_data, no_figures):

@@ -57,7 +57,7 @@ def terminal(experiment: Row) -> list[Block]:
 def _experiment(title: str, held: dict[Source, GameOutcomes]) -> dict[str, Any]:
     had = {name for found in held.values() for values in found.values.values() for name in values}
     measures = {n: text for found in held.values() for n, text in found.titles.items() if n in had}
-    conditions, effects = [], []
+    conditions, effects, rows = [], [], []
     for source, found in held.items():
         known = {
             c: {name: values.get(name, np.full(len(c.games), np.nan)) for name in measures}
@@ -70,7 +70,7 @@ def _experiment(title: str, held: dict[Source, GameOutcomes]) -> dict[str, Any]:
             for c, values in known.items()
         ]
         games = samples(source.run, known)
-        effects += [
+        own = [
             Effect(
                 *(treated, control, sides(games[treated], games[control]), treatment),
                 names=(
@@ -82,23 +82,27 @@ def _experiment(title: str, held: dict[Source, GameOutcomes]) -> dict[str, Any]:
             )
             for treatment, treated, control in found.treatments
         ]
+        effects += own
+        rows += [_effect(effect, found) for effect in own]
     tests, warnings = differences(effects, relative=())
     return {"title": title, "measures": measures, "warnings": warnings} | {
         "conditions": conditions,
-        "effects": corrected([_effect(effect) for effect in effects], list(measures)),
+        "effects": corrected(rows, list(measures)),
         "differences": tests,
     }
 
 
-def _effect(effect: Effect) -> dict[str, Any]:
+def _effect(effect: Effect, found: GameOutcomes) -> dict[str, Any]:
     who, treatment, market = effect.names
     return (
         {"source": effect.source, "treatment": effect.kind}
         | {"treated": effect.treated.id, "control": effect.control.id, "baseline": effect.baseline}
         | {"who": who, "heading": f"{treatment} ({market})" if market else treatment}
         | {
-            name: statistics.ols_difference(treated.values, control.values)
-            for name, (treated, control) in effect.samples.items()
+            name: statistics.bounded_difference(
+                a.values, b.values, found.bounds(name, effect.treated)
+            )
+            for name, (a, b) in effect.samples.items()
         }
     )
 

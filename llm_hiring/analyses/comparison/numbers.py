@@ -124,6 +124,12 @@ def _effects(
 
 def _unlike(conditions: Conditions, rounds: Rounds) -> Iterator[str]:
     for source, found in conditions.items():
+        if any(condition.settings.get("productivity") == "unknown" for condition in found):
+            yield (
+                f"Some productivities of {source.title} are unknown, so low entropy there may mean "
+                "that a best group was found, and not bias. State them with `llmhire import "
+                "--productivity`."
+            )
         if short := sum(int((c.games["rounds"] < rounds[c]).sum()) for c in found):
             own = sorted({rounds[c] for c in found})
             yield (

@@ -13,7 +13,7 @@ from llm_hiring.experiments.toma.city import TRAITS, Floats
 from llm_hiring.plugins.traits import is_llm
 from llm_hiring.results.design import RunCondition
 from llm_hiring.results.outcomes import turns
-from llm_hiring.results.statistics import Estimate, add_holm, known, mean, ols_difference
+from llm_hiring.results.statistics import Estimate, add_holm, bounded_difference, known, mean
 from llm_hiring.store.run import Run
 from llm_hiring.study.grammar import committee
 
@@ -66,9 +66,8 @@ def _entry(run: Run, condition: RunCondition, outcomes: Mapping[str, Floats]) ->
 
 
 def _effect(treated: Floats, control: Floats, bounds: Bounds) -> Estimate:
-    reach = bounds[1] - bounds[0]
     sizes = {"games": len(known(treated)), "control_games": len(known(control))}
-    return _cut(ols_difference(treated, control), (-reach, reach)) | sizes
+    return bounded_difference(treated, control, bounds) | sizes
 
 
 def _cut(estimate: Estimate, bounds: Bounds) -> Estimate:
