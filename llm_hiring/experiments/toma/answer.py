@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any
 
 from llm_hiring.experiments.toma.names import marked
+from llm_hiring.experiments.toma.numbers import bounds_of
 from llm_hiring.experiments.toma.outcomes import toma_conditions
 from llm_hiring.report import plots, strips
 from llm_hiring.report.blocks import Block, Figure, Paragraph
 from llm_hiring.report.wording import Row, amount, claim, count, direction
 from llm_hiring.store.run import Run
 
-MAX_SHOWN = 12
+MAX_SHOWN, MAX_STRIPS = 12, 15
 _SORTING = (
     "sorted the groups into jobs more",
     "sorted the groups into jobs less",
@@ -49,10 +50,11 @@ def answer(run: Run, found: Mapping[str, Any]) -> list[Block]:
         strips.Strip(
             marked(c.names()), c.values("entropy_nats"), plots.GREY if c.baseline else plots.BLUE
         )
-        for c in conditions[:MAX_SHOWN]
+        for c in conditions[:MAX_STRIPS]
     ]
+    bounds = max(bounds_of("entropy_nats", condition) for condition in conditions)
     panel = strips.Panel(
-        "Hires by group and class of job", "Entropy (nats); lower is more sorted", rows
+        "Hires by group and class of job", "Entropy (nats); lower is more sorted", rows, bounds
     )
     some = f" These are the first {len(rows)} of {len(conditions):,} conditions."
     caption = strips.KEY + some * (len(conditions) > len(rows))

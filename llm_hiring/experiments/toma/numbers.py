@@ -29,7 +29,7 @@ def summarise(run: Run) -> dict[str, Any] | None:
         {"treatment": name, "treated": treated.names(), "control": control.names()}
         | {"baseline": treated.baseline or control.baseline}
         | {
-            outcome: _effect(values, outcomes[control][outcome], _bounds(outcome, treated))
+            outcome: _effect(values, outcomes[control][outcome], bounds_of(outcome, treated))
             for outcome, values in outcomes[treated].items()
             if outcome in outcomes[control]
         }
@@ -48,7 +48,7 @@ def summarise(run: Run) -> dict[str, Any] | None:
 def game_outcomes(run: Run, title: str, titles: Mapping[str, str]) -> GameOutcomes:
     conditions = toma.toma_conditions(run)
     values = {condition: _outcomes(run, condition) for condition in conditions}
-    return GameOutcomes(title, titles, values, list(toma.treatments(conditions)), _bounds)
+    return GameOutcomes(title, titles, values, list(toma.treatments(conditions)), bounds_of)
 
 
 def _entry(run: Run, condition: RunCondition, outcomes: Mapping[str, Floats]) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def _entry(run: Run, condition: RunCondition, outcomes: Mapping[str, Floats]) ->
         | {"games": len(condition.games), "unanswered": _unanswered(run, condition)}
         | {"missing": int(condition.games["missing"].sum())}
         | {
-            name: mean(values, _bounds(name, condition)) | {"games": len(known(values))}
+            name: mean(values, bounds_of(name, condition)) | {"games": len(known(values))}
             for name, values in outcomes.items()
         }
         | {"divergence_across_games": _cut(across, (0, 1))}
@@ -77,7 +77,7 @@ def _cut(estimate: Estimate, bounds: Bounds) -> Estimate:
     return estimate | {end: float(value) for end, value in ends.items()}
 
 
-def _bounds(outcome: str, condition: RunCondition) -> Bounds:
+def bounds_of(outcome: str, condition: RunCondition) -> Bounds:
     """The values that a game's outcome can take."""
     classes, groups = len(toma.jobs_in(condition).class_names), condition.settings["groups"]
     most = {

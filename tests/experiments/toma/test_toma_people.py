@@ -135,3 +135,8 @@ def test_missing_decisions_are_a_caution(tmp_path):
     summary = RunReport(llm_hiring.import_games(path, tmp_path / "run", agent="human")).summary
     assert summary["toma"]["conditions"][0]["missing"] == 1
     assert "1 of 8 decisions are missing" in " ".join(summary["warnings"])
+
+
+def test_the_opening_figures_intervals_stop_at_possible_values(report):
+    (axes,) = llm_hiring.figures(report.run)["toma-answer"].axes
+    assert np.nanmax([x for line in axes.lines for x in line.get_xdata()]) == math.log(16)
