@@ -42,7 +42,10 @@ class SharingAnswer(Analysis):
         if len(contrasts) > MAX_SENTENCES:
             texts = [_tally(contrasts)]
         else:
-            texts = [_finding(c, reward_first=c["condition"] in best) for c in contrasts]
+            several = any(c["network"] != "social" for c in contrasts)
+            texts = [
+                f"{_who(c, several)}: {_finding(c, c['condition'] in best)}" for c in contrasts
+            ]
         texts += [_MEANING] if contrasts else _descriptions(list(rows.values()))
         families = design.families([c for c in design.hiring_conditions(run) if not c.baseline])
         crowded = charts.crowded(families)
@@ -50,8 +53,13 @@ class SharingAnswer(Analysis):
         return [*figure, *map(Paragraph, texts)]
 
 
-def _finding(contrast: Row, *, reward_first: bool) -> str:
-    entropy, gain, network = contrast["entropy"], contrast["gain"], contrast["network"]
+def _who(contrast: Row, with_network: bool) -> str:
+    market = charts.title("", contrast["market"])
+    return ", ".join(filter(None, (contrast["agent"], market, contrast["network"] * with_network)))
+
+
+def _finding(contrast: Row, reward_first: bool) -> str:
+    entropy, gain = contrast["entropy"], contrast["gain"]
     measured = [
         (entropy, _ENTROPY, f"entropy {amount(entropy, '+.2f', ' bits')}"),
         (gain, _REWARD, amount(gain, "+.1f", "%")),
@@ -61,9 +69,7 @@ def _finding(contrast: Row, *, reward_first: bool) -> str:
         for test, verbs, size in measured[:: -1 if reward_first else 1]
         if test["estimate"] is not None
     ]
-    market = charts.title("", contrast["market"])
-    who = ", ".join(filter(None, (contrast["agent"], market, network * (network != "social"))))
-    return f"{who}: {' '.join(sentences) or 'There is no result.'}"
+    return " ".join(sentences) or "There is no result."
 
 
 def _tally(contrasts: Sequence[Row]) -> str:

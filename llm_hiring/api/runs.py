@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from llm_hiring.agents.custom import AgentFactory
 from llm_hiring.analyses import write
 from llm_hiring.analyses.comparison.sources import Horizon, horizon_of, is_comparison, stored
+from llm_hiring.analyses.labels.numbers import with_attributes
 from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.errors import InputError
 from llm_hiring.runner import playing
@@ -82,12 +83,14 @@ def write_report(
     out: Folder | None = None,
     *,
     horizon: Horizon = None,
+    attributes: Mapping[str, Mapping[str, str]] | None = None,
 ) -> Path:
     """Writes one run's report, or several runs' comparison, and returns the page's path.
 
     `horizon` is a round, or "own". A comparison's folder stands for its runs.
+    `attributes` adds to what the labels stand for: `{"gender": {"Greg": "man", ...}}`.
     """
-    found = to_report(runs, horizon)
+    found = to_report(runs, horizon, attributes)
     return write.write_report(found.reports, as_path(out) or found.home, horizon=found.horizon)
 
 
@@ -98,7 +101,9 @@ class ToReport(NamedTuple):
     """The folder of a comparison that is reported again."""
 
 
-def to_report(runs: Run | Folder | Sequence[Run | Folder], given: int | str | None) -> ToReport:
+def to_report(
+    runs: Run | Folder | Sequence[Run | Folder], given: int | str | None, attributes: object = None
+) -> ToReport:
     several = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
     found: list[Run | Folder] = []
     home, horizon = None, horizon_of(given)
@@ -110,7 +115,8 @@ def to_report(runs: Run | Folder | Sequence[Run | Folder], given: int | str | No
                 home, horizon = folder, asked if horizon is None else horizon
         else:
             found.append(one)
-    return ToReport([RunReport(opened(one)) for one in found], horizon, home)
+    described = with_attributes([opened(one) for one in found], attributes)
+    return ToReport([RunReport(run) for run in described], horizon, home)
 
 
 def opened(run: Run | Folder) -> Run:

@@ -68,9 +68,10 @@ class Run:
             + "</div>"
         )
 
-    def reopened(self) -> "Run":
-        """The same run, sharing no DataFrame with this one."""
-        return Run(self.path, self._manifest, self._scratch)
+    def reopened(self, **study: Any) -> "Run":
+        """The same run, sharing no DataFrame with this one. `study` replaces keys of its study."""
+        manifest = self._manifest.model_copy(update={"study": self._manifest.study | study})
+        return Run(self.path, manifest, self._scratch)
 
     @property
     def partial(self) -> bool:

@@ -14,6 +14,7 @@ from llm_hiring.files.text import read_text
 from llm_hiring.game.graph import Graph
 from llm_hiring.plugins.traits import simulated_names, traits_of
 from llm_hiring.study import design, grammar
+from llm_hiring.study.attributes import Attributes, check_attributes, read_attributes
 from llm_hiring.study.backends import backend_of
 from llm_hiring.study.condition import prompt_set_name
 from llm_hiring.study.diagnosable import check_diagnosable
@@ -52,6 +53,7 @@ class Shared(BaseModel):
     engine: Literal["auto", "moderator"] = "auto"
     diagnostics: bool = False
     choice_probabilities: bool = False
+    attributes: Attributes = {}
     base_url: Url | None = None
     models: dict[str, ModelEntry] = {}
     graphs: dict[str, list[tuple[int, int]]] = {}
@@ -70,6 +72,7 @@ class Study:
         _check_names(keys, {**DEFAULTS, **Shared.model_fields})
         self._keys = keys
         keys = with_graphs_named(keys)
+        keys = {**keys, "attributes": read_attributes(keys.get("attributes") or {})}
         self.shared = validated(Shared, {k: v for k, v in keys.items() if k not in DEFAULTS})
         self.file_urls: frozenset[str] = frozenset()
         """Endpoints that a file named. No key is sent to them without the user's consent."""
@@ -97,6 +100,8 @@ class Study:
         self.conditions = design.conditions_of(
             asked, self.shared.baselines, self._graphs, compare_all=self.shared.diagnostics
         )
+        label_sets = {s.group_labels for s in asked if s.market_rules.standard}
+        check_attributes(self.shared.attributes, sorted(label_sets))
         self.factors = tuple(n for n in DEFAULTS if len({getattr(s, n) for s in asked}) > 1)
         self.measures = _measures(asked)
         """The columns that its markets add to games.csv."""
@@ -138,7 +143,8 @@ class Study:
         common = {k: v for k, v in cells[0].items() if all(k in c and c[k] == v for c in cells)}
         variants = [{k: v for k, v in cell.items() if k not in common} for cell in cells]
         graphs = {name: graph.edges.tolist() for (name, _), graph in self._graphs.items()}
-        shared = self.shared.model_dump(mode="json")
+        unset = set() if self.shared.attributes else {"attributes"}
+        shared = self.shared.model_dump(mode="json", exclude=unset)
         return shared | common | {"graphs": graphs, "variant": variants if cells[1:] else []}
 
     def unused(self) -> list[str]:

@@ -73,6 +73,9 @@ def test_without_the_small_model_the_rest_appears(llmhire, tmp_path):
     page = (tmp_path / "my demo" / "report.html").read_text("utf-8")
     assert page.index("This is a recording") < page.index("The small model did not play")
     assert "15 of 16" in page
+    first = page[page.index("<section") : page.index("</figure>")]
+    assert "Sharing concentrated hires on fewer groups (entropy −0.65 bits" in first
+    assert "figures/recorded-one-game.pdf" in first
     command = shlex.split(done.stdout.splitlines()[-1])
     assert "Calls:  1,536" in llmhire(*command[1:], "--dry-run").stdout
 

@@ -7,7 +7,7 @@ import typer
 from llm_hiring.cli.flags import SETTINGS, Given, Json, StudyFile, with_flags
 from llm_hiring.errors import InputError
 
-_NOT_PLANNED = ("replicates", "name", "baselines", "record", "choice_probabilities")
+_NOT_PLANNED = ("replicates", "name", "baselines", "record", "choice_probabilities", "attributes")
 
 
 def _option(metavar: str, text: str) -> object:

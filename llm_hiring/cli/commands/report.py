@@ -29,6 +29,12 @@ def command(
             "the last that all runs have",
         ),
     ] = None,
+    attributes: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="VALUE", help="What labels stand for, such as gender:Greg=man,Emily=woman"
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Report a run, or compare several side by side.
@@ -42,7 +48,7 @@ def command(
     from llm_hiring.analyses.write import print_reports, write_report
     from llm_hiring.api.runs import to_report
 
-    reports, asked, home = to_report(runs, horizon)
+    reports, asked, home = to_report(runs, horizon, attributes)
     page = write_report(reports, out or home, horizon=asked)
     text = page.with_name(SUMMARY).read_text(encoding="utf-8")
     if as_json:

@@ -10,7 +10,7 @@ from llm_hiring.report.blocks import Block, Chapter, Column, Note, Paragraph, Se
 from llm_hiring.report.page import write_page
 
 _OPENING = ("overview", "sharing_answer", "cautions", "conditions")
-_STUDY = (*_OPENING, "one_game", "inequality", "evidence_use", "exchanges", "methods")
+_STUDY = (*_OPENING, "one_game", "inequality", "labels", "evidence_use", "exchanges", "methods")
 _SHARES = {
     "takes_best": "Takes the best mean",
     "repeats_worse": "Repeats a worse last choice",
