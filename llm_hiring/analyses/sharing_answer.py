@@ -118,5 +118,5 @@ def _figure(families: Sequence[Family], best: set[str]) -> Iterator[Figure]:
         panels.append(strips.Panel(title, measure, rows, bounds))
     drawn, total = (sum(len(f.conditions) for f in some) for some in (shown, families))
     some = f" These are the first {drawn} of {total:,} conditions." * (drawn < total)
-    if panels:
+    if any(len(statistics.known(row.games)) for panel in panels for row in panel.strips):
         yield Figure("answer", strips.KEY + some, partial(strips.draw, panels))

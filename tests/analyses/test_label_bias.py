@@ -115,6 +115,7 @@ def test_winners_that_had_a_head_start_are_named_but_not_blamed(tmp_path):
 
 def test_attributes_change_no_game_and_come_by_file_flag_or_python(llmhire, server, tmp_path):
     flags = ("--labels", ",".join(NAMES), "--seats", 2, "--rounds", 2, "--replicates", 2)
+    flags += ("--productivity", "equal", "--network", "social", "--baselines", "none")
     flags += ("--base-url", server.url, "--yes", "--no-report", "--no-cache")
     pairs = ", ".join(f'{label} = "{value}"' for label, value in RACE.items())
     (tmp_path / "study.toml").write_text(f"[attributes]\nrace = {{ {pairs} }}\n")

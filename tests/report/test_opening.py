@@ -20,8 +20,8 @@ def played(tmp_path, **settings):
 
 def opening(run, *names):
     first = RunReport(run, ["overview", *names]).sections[0]
-    assert isinstance(first.blocks[0], Figure)
-    return first.blocks[0], [b.text for b in first.blocks if isinstance(b, Paragraph)]
+    (figure,) = (block for block in first.blocks if isinstance(block, Figure))
+    return figure, [b.text for b in first.blocks if isinstance(b, Paragraph)]
 
 
 @pytest.mark.parametrize(

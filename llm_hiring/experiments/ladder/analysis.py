@@ -61,7 +61,7 @@ class Ladder(Analysis):
     def answer(self, run: Run, summary: Summary) -> list[Block]:
         tasks = summary["diagnostics"]
         said = [Paragraph(text) for task in tasks for text in _verdicts(task, len(tasks) > 1)]
-        return [*self._curves(run, tasks, 1)[:1], *said]
+        return [*said, *self._curves(run, tasks, 1)[:1]]
 
     def section(self, run: Run, summary: Summary) -> list[Block]:
         blocks: list[Block] = [Paragraph(_RULE)]
