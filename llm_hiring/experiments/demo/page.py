@@ -6,7 +6,7 @@ from pathlib import Path
 from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.experiments.demo.play import Demo
 from llm_hiring.report import wording
-from llm_hiring.report.blocks import Block, Chapter, Column, Note, Paragraph, Section, Table
+from llm_hiring.report.blocks import Block, Chapter, Column, Figure, Note, Paragraph, Section, Table
 from llm_hiring.report.page import write_page
 
 _OPENING = ("overview", "sharing_answer", "cautions", "conditions")
@@ -30,7 +30,7 @@ def write_demo_page(demo: Demo) -> Path:
     study = [
         Section(answer.title, [finding, *game.blocks, *more, figure, Note(_RECORDING)]),
         Section(cautions.title, [*cautions.blocks, Paragraph(_verdict(demo))]),
-        *rest,
+        *(Section(s.title, [b for b in s.blocks if not _repeats(b)]) for s in rest),
     ]
     probes = [Section("Side by side", _side_by_side(demo))]
     chapters = [
@@ -71,6 +71,11 @@ def closing(demo: Demo) -> str:
 
 def _sections(report: RunReport, names: Sequence[str]) -> list[Section]:
     return RunReport(report.run, names).sections
+
+
+def _repeats(block: Block) -> bool:
+    """Whether it shows what the picture of one game has shown."""
+    return isinstance(block, Figure) and block.name in ("hires-by-rank", "hires-in-a-typical-game")
 
 
 def _chapter(title: str, report: RunReport, name: str) -> Chapter:
