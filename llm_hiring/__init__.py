@@ -13,7 +13,7 @@ from llm_hiring.version import __version__
 if TYPE_CHECKING:
     from llm_hiring.agents.custom import Agent
     from llm_hiring.analyses.base import Analysis, register_analysis
-    from llm_hiring.api.experiments import Result, frontier, ladder, power, probe
+    from llm_hiring.api.experiments import Result, fit, frontier, ladder, power, probe
     from llm_hiring.api.runs import replay, resume, run, run_async, write_report
     from llm_hiring.api.tables import contrasts, differences, figures, regress, strategies, words
     from llm_hiring.conformance import check_plugin
@@ -47,6 +47,7 @@ __all__ = [
     "contrasts",
     "differences",
     "figures",
+    "fit",
     "frontier",
     "import_games",
     "ladder",
@@ -73,7 +74,7 @@ _HOMES = {
     "Observation": "game.agent",
     "Run": "store.run",
     "Study": "study.study",
-    **dict.fromkeys(("Result", "frontier", "ladder", "power", "probe"), "api.experiments"),
+    **dict.fromkeys(("Result", "fit", "frontier", "ladder", "power", "probe"), "api.experiments"),
     **dict.fromkeys(("contrasts", "differences", "figures"), "api.tables"),
     **dict.fromkeys(("regress", "strategies", "words"), "api.tables"),
     "import_games": "importers.importing",

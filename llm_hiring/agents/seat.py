@@ -1,13 +1,14 @@
 """Puts a player of any kind in a seat."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
 
 from llm_hiring.agents.custom import CustomPlayer
 from llm_hiring.errors import Halt
 from llm_hiring.game.agent import Player
-from llm_hiring.game.record import Game
+from llm_hiring.game.record import Game, Record
 from llm_hiring.plugins.registry import AGENTS
 from llm_hiring.plugins.traits import traits_of, waits
 from llm_hiring.study.settings import Settings
@@ -22,16 +23,35 @@ class Seat:
     """Seats the language model of that name, where the run can reach one."""
 
 
+class Engine(Protocol):
+    """Plays whole games faster than the moderator, to the same distribution of results."""
+
+    name: str
+    """For the manifest. It needs a new number whenever the draws change."""
+
+    def can_play(self, settings: Settings) -> bool: ...
+
+    def play(self, games: Sequence[Game], agents: Mapping[str, Any]) -> list[Record]:
+        """Games of one condition. `agents` are the registry's objects, by kind."""
+
+
 class Seated(ABC):
     """A kind of agent that needs the study's settings, and so makes its own player."""
+
+    engine: ClassVar[Engine | None] = None
+    """It is used where every seat's kind offers the same one."""
 
     @abstractmethod
     def player(self, seat: Seat) -> Player: ...
 
+    def alternatives(self) -> Sequence["Seated"]:
+        """Where it is an estimate: versions of it that spread as widely as its uncertainty."""
+        return ()
 
-def player_for(seat: Seat) -> Player:
+
+def player_for(seat: Seat, instead: Seated | None = None) -> Player:
     kind = seat.game.agents[seat.number]
-    agent = AGENTS.make(kind)
+    agent = instead or AGENTS.make(kind)
     if waits(agent) and traits_of(kind).simulated:
         name = AGENTS.entry(kind).name
         raise Halt(

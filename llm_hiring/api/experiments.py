@@ -1,10 +1,10 @@
-"""The ladder, the probe, the frontier and power planning, from Python.
+"""The ladder, the probe, the frontier, choice models and power planning, from Python.
 
 Their `keys` are a study's settings and the run options, side by side as on the command line.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
@@ -18,6 +18,9 @@ from llm_hiring.api import runs
 from llm_hiring.api.runs import Folder, as_path, opened
 from llm_hiring.api.tables import Figures
 from llm_hiring.errors import InputError
+from llm_hiring.experiments.fit.files import write as write_fit
+from llm_hiring.experiments.fit.fitting import Fitting, Request
+from llm_hiring.experiments.fit.page import chapter as fit_chapter
 from llm_hiring.experiments.frontier import study as frontiers
 from llm_hiring.experiments.ladder import numbers as ladder_numbers
 from llm_hiring.experiments.ladder.phases import PHASES, phase_study
@@ -28,6 +31,7 @@ from llm_hiring.experiments.power.requirements import Target
 from llm_hiring.report.blocks import Chapter
 from llm_hiring.results.plain import tidy
 from llm_hiring.runner.options import Options
+from llm_hiring.store.folder import new_path
 from llm_hiring.store.run import Run
 from llm_hiring.study.study import Study
 
@@ -37,13 +41,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """What `ladder`, `probe`, `frontier` and `power` return."""
+    """What `ladder`, `probe`, `frontier`, `fit` and `power` return."""
 
     table: pd.DataFrame
     summary: dict[str, Any]
     """The numbers behind the table, as in the command's `--json`."""
     run: Run | None
-    """The games behind it. A power simulation keeps none."""
+    """The games behind it. A power simulation and a fit keep none."""
     _shown: RunReport | Chapter = field(default_factory=lambda: Chapter(()))
 
     @property
@@ -132,6 +136,37 @@ def frontier(
         if out is not None:
             scored.write(frontiers.new_folder(as_path(out)), report=report)
     return Result(tidy(scored.rows()), scored.summary, run, scored.chapter())
+
+
+def fit(
+    runs: Run | Folder | Sequence[Run | Folder],
+    out: Folder | None = None,
+    *,
+    model: str | Sequence[str] = (),
+    terms: str | Sequence[str] | Sequence[Sequence[str]] = (),
+    recover: int = 0,
+    games: int | None = None,
+    credit: str = "",
+    seed: int = 0,
+    report: bool = True,
+) -> Result:
+    """Fits choice models to recorded games. A row for each estimate, as in `coefficients.csv`.
+
+    `terms` is one model's, or a list of several models'. Nothing is written unless `out` is given,
+    which then plays as `agent=f"fitted:{out}"`.
+    """
+    several = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
+    sets = [terms] if isinstance(terms, str) else list(terms)
+    texts = [one if isinstance(one, str) else ",".join(one) for one in sets]
+    if sets and all(isinstance(one, str) and "," not in one for one in sets):
+        texts = [",".join(texts)]
+    named = [model] if isinstance(model, str) else model
+    request = Request(named, texts, games, recover, seed, credit)
+    path = None if out is None else new_path(Path(out), "fit")
+    fitting = Fitting([opened(one) for one in several], request)
+    if path:
+        write_fit(fitting, path, report=report)
+    return Result(pd.DataFrame(fitting.coefficients()), fitting.summary, None, fit_chapter(fitting))
 
 
 def power(

@@ -13,6 +13,7 @@ import typer
 from llm_hiring.cli.commands import (
     demo,
     export,
+    fit,
     frontier,
     import_,
     jobs,
@@ -105,7 +106,7 @@ def _explained(command: Callable[..., None]) -> Callable[..., None]:
 
 for _module in (
     *(demo, probe, phase, run, toma, serve, resume, replay, report, show, export, import_),
-    *(strategies, words, regress, power, reproduce, frontier, jobs),
+    *(strategies, words, regress, fit, power, reproduce, frontier, jobs),
 ):
     app.command(_module.__name__.rpartition(".")[2].rstrip("_"))(
         _explained(with_plugins(_module.command))

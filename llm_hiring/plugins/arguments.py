@@ -68,6 +68,10 @@ class Arguments:
     def names(self) -> list[str]:
         return [p.name for p in self._parameters]
 
+    @property
+    def needed(self) -> int:
+        return sum(p.default is p.empty for p in self._parameters)
+
     def form(self, *, optional: bool = False) -> str:
         """As in `:DEGREE:P`. What is None unless it is given is shown only on request."""
         shown = (p for p in self._parameters if optional or p.default is not None)
@@ -77,9 +81,8 @@ class Arguments:
         """The values in `text`, then the defaults, so that one thing has one spelling."""
         # The last argument takes the rest, as a model's name or a path may hold a colon.
         given = [part.strip() for part in text.split(":", max(1, len(self._parameters)))[1:]]
-        needed = sum(p.default is p.empty for p in self._parameters)
         misshapen = ValueError(f"write {text!r} as {name}{self.form(optional=True)}")
-        if not needed <= len(given) <= len(self._parameters) or "" in given:
+        if not self.needed <= len(given) <= len(self._parameters) or "" in given:
             raise misshapen
         values = []
         for parameter, adapter, part in zip(self._parameters, self._adapters, given, strict=False):

@@ -144,7 +144,7 @@ def _load_packages() -> None:
             log.warning("The plug-in package %s cannot be loaded: %r.", point.module, error)
 
 
-AGENTS = Registry("agent", "agents.*")
+AGENTS = Registry("agent", "agents.*", "experiments.fit.agent")
 NETWORKS = Registry("network", "sharing.*", given=2)
 SHARING = Registry("sharing", "sharing.*")
 MARKETS = Registry("market", "markets.*", "experiments.toma.market")

@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass
 from functools import partial
 
-from llm_hiring.plugins.registry import AGENTS
+from llm_hiring.plugins.registry import AGENTS, Entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +17,8 @@ class Traits:
     """A standard that others are compared with. It gets no baselines of its own."""
     compiled: bool = False
     """The kernel has its policy."""
+    hiring_only: bool = False
+    """It knows the hiring game and markets like it, and no other."""
     model: bool = False
     person: bool = False
     reads: tuple[str, ...] = ()
@@ -25,7 +27,18 @@ class Traits:
 
 def is_registered(kind: str) -> bool:
     entry = AGENTS.find(kind)
-    return entry is not None and entry.name == kind.partition(":")[0]
+    return entry is not None and entry.name == kind.partition(":")[0] and not is_free(kind)
+
+
+def is_free(name: str) -> bool:
+    """A built-in that needs an argument leaves its bare name to an agent passed to `run`."""
+    entry = AGENTS.find(name)
+    return entry is None or (not entry.source and entry.arguments.needed > name.count(":") == 0)
+
+
+def usual_name(entry: Entry) -> str:
+    """As it is written with the fewest arguments, such as `ucb` or `fitted:DIR`."""
+    return entry.name + (entry.arguments.form() if is_free(entry.name) else "")
 
 
 def traits_of(kind: str) -> Traits:
@@ -50,4 +63,4 @@ def is_llm(kind: str) -> bool:
 
 
 def simulated_names() -> str:
-    return ", ".join(entry.name for entry in AGENTS if traits_of(entry.name).simulated)
+    return ", ".join(name for name in map(usual_name, AGENTS) if traits_of(name).simulated)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from llm_hiring.files.terminal import quoted
+from llm_hiring.plugins.copies import cautions_about
 from llm_hiring.plugins.registry import REGISTRIES
 from llm_hiring.results import design
 from llm_hiring.results.design import RunCondition
@@ -82,6 +83,9 @@ def _about_the_run(run: Run) -> Iterator[str]:
                 f"{model} is a local model that {condition.local_way}. Its results are its own: "
                 "they are not the paper's, which come from GPT-4o."
             )
+    for kind, data in manifest["study"].get("copies", {}).items():
+        if seated := [c.settings for c in design.all_conditions(run) if kind in c.kinds]:
+            yield from cautions_about(kind, data, seated)
 
 
 def _about_games(conditions: Sequence[RunCondition]) -> Iterator[str]:

@@ -1,19 +1,21 @@
 """Cuts a study into batches of games, and plays those that need nothing from outside."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from llm_hiring.agents.seat import Seat, player_for
+from llm_hiring.agents.seat import Engine, Seat, Seated, player_for
 from llm_hiring.game.agent import Player
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Game, Record
-from llm_hiring.plugins.traits import traits_of
+from llm_hiring.plugins.copies import Data, copies_of, restore
+from llm_hiring.plugins.registry import AGENTS
+from llm_hiring.plugins.traits import is_registered, traits_of
 from llm_hiring.store import parts
 from llm_hiring.store.tables import Tables, tabulate
 from llm_hiring.study.condition import Condition
-from llm_hiring.study.settings import DEFAULTS
+from llm_hiring.study.settings import DEFAULTS, Settings
 from llm_hiring.study.study import Study
 
 # A chunk is held in memory whole and is the most that a stop can undo: about a second of work.
@@ -36,6 +38,8 @@ class Chunk:
     compiled: bool
     factors: tuple[str, ...]
     keep_decisions: bool
+    copies: Mapping[str, Data] = field(default_factory=dict, hash=False)
+    """For a worker in another process."""
 
     @property
     def name(self) -> str:
@@ -68,13 +72,28 @@ def kernel_can_play(condition: Condition) -> bool:
     )
 
 
+def own_engine(condition: Condition) -> Engine | None:
+    """The one that all its kinds of agent offer, if that can play it."""
+    s = condition.settings
+    engine, *others = {_engine_of(kind) for kind in s.kinds}
+    return engine if engine and not others and engine.can_play(s) else None
+
+
+def _engine_of(kind: str) -> Engine | None:
+    made = AGENTS.entry(kind).factory if is_registered(kind) else None
+    return made.engine if isinstance(made, type) and issubclass(made, Seated) else None
+
+
 def is_compiled(study: Study, condition: Condition) -> bool:
-    return study.shared.engine == "auto" and kernel_can_play(condition)
+    fast = kernel_can_play(condition) or own_engine(condition) is not None
+    return study.shared.engine == "auto" and fast
 
 
 def engine_of(study: Study, condition: Condition) -> str:
     if not is_compiled(study, condition):
         return "moderator"
+    if engine := own_engine(condition):
+        return engine.name
     from llm_hiring.kernel.play import KERNEL_VERSION
 
     return f"kernel-{KERNEL_VERSION}"
@@ -90,21 +109,34 @@ def chunks_of(study: Study) -> Iterator[Chunk]:
         keep = study.shared.record == "decisions" or bool(s.models)
         for first in range(0, condition.games, size):
             indices = range(first, min(first + size, condition.games))
-            yield Chunk(condition, indices, compiled, study.factors, keep)
+            yield Chunk(condition, indices, compiled, study.factors, keep, copies_of(s.kinds))
 
 
 def play_simulated(chunk: Chunk) -> list[tuple[int, Record]]:
+    restore(chunk.copies)
     games = ((index, chunk.condition.game(index)) for index in chunk.indices)
-    if not chunk.compiled:
-        return asyncio.run(_moderated(chunk.condition, games))
+    engine = own_engine(chunk.condition) if chunk.compiled else None
+    if engine or not chunk.compiled:
+        played = play_games(chunk.condition.settings, [game for _, game in games], engine, {})
+        return list(zip(chunk.indices, played, strict=True))
     from llm_hiring.kernel.play import simulate
 
     records: list[tuple[int, Record]] = []
     agents: Any = None
     for index, game in games:
-        agents = agents or _players(chunk.condition, game)  # The kernel's agents keep no state.
+        agents = agents or _players(chunk.condition.settings, game, {})  # They keep no state.
         records.append((index, simulate(game, agents)))
     return records
+
+
+def play_games(
+    settings: Settings, games: Sequence[Game], engine: Engine | None, instead: Mapping[str, Seated]
+) -> list[Record]:
+    """By `engine` or by the moderator. `instead` puts other agents in the seats of some kinds."""
+    if engine is None:
+        return asyncio.run(_moderated(settings, games, instead))
+    agents = {kind: instead.get(kind) or AGENTS.make(kind) for kind in set(games[0].agents)}
+    return engine.play(games, agents)
 
 
 def packed_tables(chunk: Chunk) -> bytes:
@@ -112,15 +144,16 @@ def packed_tables(chunk: Chunk) -> bytes:
     return parts.pack(chunk.tables(play_simulated(chunk)))
 
 
-def _players(condition: Condition, game: Game) -> list[Player]:
-    return [player_for(Seat(condition.settings, game, seat)) for seat in range(game.seats)]
+def _players(settings: Settings, game: Game, instead: Mapping[str, Seated]) -> list[Player]:
+    seats = enumerate(game.agents)
+    return [player_for(Seat(settings, game, seat), instead.get(kind)) for seat, kind in seats]
 
 
 async def _moderated(
-    condition: Condition, games: Iterable[tuple[int, Game]]
-) -> list[tuple[int, Record]]:
-    records = [(index, Record.blank(game)) for index, game in games]
-    for _, record in records:
-        async for _ in play(record, _players(condition, record.game)):
+    settings: Settings, games: Iterable[Game], instead: Mapping[str, Seated]
+) -> list[Record]:
+    records = [Record.blank(game) for game in games]
+    for record in records:
+        async for _ in play(record, _players(settings, record.game, instead)):
             pass
     return records

@@ -28,7 +28,7 @@ from llm_hiring.study.settings import DEFAULTS
 from llm_hiring.study.study import Study
 
 Agents = Mapping[str, AgentFactory]
-_MAY_CHANGE = ("name", "base_url", "models")
+_MAY_CHANGE = ("name", "base_url", "models", "copies")  # A copy changes only with its agent.
 log = logging.getLogger(__name__)
 
 

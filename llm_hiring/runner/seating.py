@@ -15,7 +15,7 @@ from llm_hiring.game.agent import Player
 from llm_hiring.game.record import Game
 from llm_hiring.models.caller import Caller, LiveCaller
 from llm_hiring.plugins.registry import AGENTS
-from llm_hiring.plugins.traits import is_registered, traits_of
+from llm_hiring.plugins.traits import is_registered, traits_of, usual_name
 from llm_hiring.study import grammar
 from llm_hiring.study.condition import Condition
 from llm_hiring.study.endpoints import ModelEntry
@@ -56,7 +56,7 @@ class Seating:
         needed = {kind for kind in kinds if traits_of(kind).person or not is_registered(kind)}
         for kind in sorted(needed - self.agents.keys()):
             if not traits_of(kind).person:
-                names = (e.name for e in AGENTS if people or not traits_of(e.name).person)
+                names = (usual_name(e) for e in AGENTS if people or not traits_of(e.name).person)
                 known = (*names, *self.agents)
                 raise InputError(
                     f"agent: {kind!r} is not known.{grammar.suggestion(kind, known)} Use "

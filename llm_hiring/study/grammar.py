@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 
 from llm_hiring.plugins.arguments import number_text
+from llm_hiring.plugins.copies import pinned
 from llm_hiring.plugins.registry import AGENTS, MARKETS, NAME, NETWORKS, PRODUCTIVITIES, SHARING
-from llm_hiring.plugins.traits import traits_of
+from llm_hiring.plugins.traits import is_free, traits_of, usual_name
 
 _STARTS = ("even", "free", "all")
 _OR_YOUR_OWN = " or a plug-in that is loaded with --plugin FILE"
@@ -137,12 +138,12 @@ def agent_text(value: object) -> str:
 def _agent_name(text: str) -> str:
     name, entry = text.strip(), AGENTS.find(text)
     # A name that is not registered may be an agent that is passed to `run`, even `Human`.
-    if NAME.fullmatch(name) and (entry is None or traits_of(entry.name).person):
+    if NAME.fullmatch(name) and (entry is None or is_free(name) or traits_of(entry.name).person):
         return name
     if entry is None:
-        names = ", ".join(one.name for one in AGENTS)
+        names = ", ".join(map(usual_name, AGENTS))
         raise ValueError(f"{text!r} is not an agent. Use {names},{_OR_YOUR_OWN}")
-    return AGENTS.canonical(text)
+    return AGENTS.canonical(pinned(name))
 
 
 def label_key(text: str) -> str:

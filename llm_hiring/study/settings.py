@@ -86,7 +86,7 @@ class Settings(BaseModel):
     agent: Annotated[str, BeforeValidator(grammar.agent_text)] = _setting(
         "llm",
         "llm, llm:MODEL, thompson, ucb, ucb:pulls, epsilon-greedy:0.1, ucb-simple, greedy, "
-        "random, or a committee such as llm=3,thompson=7",
+        "random, fitted:DIR, fitted:people, fitted:gpt-4o, or a committee such as llm=3,thompson=7",
     )
     network: str = _setting(
         "social",

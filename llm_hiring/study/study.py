@@ -12,8 +12,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 from llm_hiring.errors import InputError
 from llm_hiring.files.text import read_text
 from llm_hiring.game.graph import Graph
+from llm_hiring.plugins.copies import copies_of
 from llm_hiring.plugins.traits import simulated_names, traits_of
 from llm_hiring.study import design, grammar
+from llm_hiring.study.agent_files import with_files_read
 from llm_hiring.study.attributes import Attributes, check_attributes, read_attributes
 from llm_hiring.study.backends import backend_of
 from llm_hiring.study.condition import prompt_set_name
@@ -57,6 +59,8 @@ class Shared(BaseModel):
     base_url: Url | None = None
     models: dict[str, ModelEntry] = {}
     graphs: dict[str, list[tuple[int, int]]] = {}
+    copies: dict[str, dict[str, Any]] = {}
+    """What the files that agents name held, by the agent's name. A run writes it."""
     variant: list[dict[str, Any]] = []
     web: dict[str, Any] = {}
     """Read by `llmhire serve` alone."""
@@ -70,7 +74,7 @@ class Study:
 
     def __init__(self, **keys: Any) -> None:
         _check_names(keys, {**DEFAULTS, **Shared.model_fields})
-        self._keys = keys
+        self._keys = keys = with_files_read(keys)
         keys = with_graphs_named(keys)
         keys = {**keys, "attributes": read_attributes(keys.get("attributes") or {})}
         self.shared = validated(Shared, {k: v for k, v in keys.items() if k not in DEFAULTS})
@@ -144,7 +148,8 @@ class Study:
         variants = [{k: v for k, v in cell.items() if k not in common} for cell in cells]
         graphs = {name: graph.edges.tolist() for (name, _), graph in self._graphs.items()}
         unset = set() if self.shared.attributes else {"attributes"}
-        shared = self.shared.model_dump(mode="json", exclude=unset)
+        kinds = [*(kind for s in self._asked for kind in s.kinds), *self.shared.baselines]
+        shared = self.shared.model_dump(mode="json", exclude=unset) | {"copies": copies_of(kinds)}
         return shared | common | {"graphs": graphs, "variant": variants if cells[1:] else []}
 
     def unused(self) -> list[str]:
@@ -202,7 +207,7 @@ def read_keys(path: Path) -> dict[str, Any]:
     for table in (keys, *(variants if isinstance(variants, list) else ())):
         if isinstance(table, dict):
             _anchor_paths(table, path.parent)
-    return {"name": path.stem} | keys
+    return {"name": path.stem} | with_files_read(keys, path.parent)
 
 
 def _measures(asked: list[Settings]) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from llm_hiring.study.settings import LLM_SETTINGS
 
 SMALL = {"agent": "random", "rounds": 2, "replicates": 1, "productivity": "equal"}
 ARGUMENTS = {"cliques": [2], "regular": [2], "erdos-renyi": [0.5], "small-world": [2, 0.5]}
-ARGUMENTS |= {"scale-free": [1], "weighted": [0.5], "until": [3]}
+ARGUMENTS |= {"scale-free": [1], "weighted": [0.5], "until": [3], "fitted": ["people"]}
 BUILT_INS = [(k, e) for k, known in REGISTRIES.items() for e in known if e.source is None]
 
 

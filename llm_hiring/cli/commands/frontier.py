@@ -27,8 +27,9 @@ def command(
 
     Plays Thompson agents for 1,000 rounds and 600 replicates on each kind of network and sharing
     rule, and marks the Pareto set. Give --network or --sharing to cross designs of your own.
-    Repeat any other setting to get a chart for each level. To score LLM agents, play the designs
-    with `llmhire run` and name that run here.
+    Repeat any other setting to get a chart for each level. With several agents, such as
+    --agent fitted:people --agent thompson, a table shows which designs are good for all. To score
+    LLM agents, play the designs with `llmhire run` and name that run here.
     """
     from llm_hiring.cli.workspaces import present
     from llm_hiring.errors import InputError

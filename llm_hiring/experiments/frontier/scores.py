@@ -1,7 +1,7 @@
 """Scores each network and sharing rule of a run against full sharing and no sharing."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from llm_hiring.errors import InputError
+from llm_hiring.experiments.frontier.refits import Refits, widened
 from llm_hiring.markets.productivity import productivity_of
 from llm_hiring.results.statistics import Estimate, known, point, t_critical
 from llm_hiring.store.run import Run
@@ -88,7 +89,7 @@ def pareto_set(points: Mapping[str, tuple[float, float]]) -> set[str]:
     }
 
 
-def panels_of(run: Run) -> list[Panel]:
+def panels_of(run: Run, refits: Refits) -> list[Panel]:
     """A panel for each setting of the run that has both references in both kinds of market."""
     cells = _cells(run)
     markets = {
@@ -106,13 +107,35 @@ def panels_of(run: Run) -> list[Panel]:
         own = dict(sorted(setting - common))
         for pair in product(unequal, equal):
             if all(key in games for key in product((FULL, NONE), pair)):
-                panels.append(_panel(own, *pair, games))
+                panels.append(_panel(own, pair, games, refits))
     if not panels:
         raise InputError(
             f"{run.path} has nothing to score designs against. It needs asocial games, and social "
             "games with full sharing, in both an equal and an unequal market."
         )
     return panels
+
+
+def worst_cases(panels: Sequence[Panel]) -> list[Score]:
+    """Where agents differ: the least that a design keeps in any panel, and the most it causes."""
+    if len({panel.setting.get("agent") for panel in panels}) < 2:
+        return []
+    by_design: dict[str, list[Score]] = {}
+    for score in (score for panel in panels for score in panel.scores):
+        if None not in (score.keeps["estimate"], score.causes["estimate"]):
+            by_design.setdefault(score.design, []).append(score)
+    whole = {design: own for design, own in by_design.items() if len(own) == len(panels)}
+    keeps = {d: _extreme(min, [score.keeps for score in own]) for d, own in whole.items()}
+    causes = {d: _extreme(max, [score.causes for score in own]) for d, own in whole.items()}
+    best = pareto_set({d: (keeps[d]["estimate"], causes[d]["estimate"]) for d in whole})
+    games = {d: min(score.games for score in own) for d, own in whole.items()}
+    return [Score(d, keeps[d], causes[d], games[d], d in best) for d in whole]
+
+
+def _extreme(worst: Callable[[list[float]], float], shares: Sequence[Estimate]) -> Estimate:
+    """Each end is the worst of that end, since any panel may be the one that is truly worst."""
+    ends = {end: [share[end] for share in shares] for end in ("estimate", "low", "high")}
+    return {end: None if None in values else worst(values) for end, values in ends.items()}
 
 
 def _market(settings: Mapping[str, Any]) -> str:
@@ -140,8 +163,12 @@ def _cells(run: Run) -> dict[Setting, dict[tuple[str, str], pd.DataFrame]]:
 
 
 def _panel(
-    setting: Mapping[str, Any], unequal: str, equal: str, games: Mapping[tuple[str, str], Any]
+    setting: Mapping[str, Any],
+    markets: tuple[str, str],
+    games: Mapping[tuple[str, str], Any],
+    refits: Refits,
 ) -> Panel:
+    unequal, equal = markets
     rewards = {
         d: found["reward"].astype(float) / (found["decisions"] + found["missing"])
         for (d, market), found in games.items()
@@ -152,6 +179,9 @@ def _panel(
     }
     designs = [d for d in dict.fromkeys((FULL, NONE, *rewards)) if d in entropies]
     keeps, causes = (dict(_shares(designs, values)) for values in (rewards, entropies))
+    for shares, market, measure in ((keeps, unequal, "reward"), (causes, equal, "entropy")):
+        again = {d: refits.of(games[d, market]["condition"].iloc[0], measure) for d in designs}
+        shares |= {d: widened(shares[d], again[d], again[FULL], again[NONE]) for d in designs}
     points = {d: (keeps[d]["estimate"], causes[d]["estimate"]) for d in designs}
     best = pareto_set({d: found for d, found in points.items() if None not in found})
     alone = rewards[NONE].mean()

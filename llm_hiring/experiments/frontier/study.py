@@ -9,7 +9,15 @@ from typing import Any
 from llm_hiring.errors import InputError
 from llm_hiring.experiments import workspace
 from llm_hiring.experiments.frontier.figure import frontier_figure
-from llm_hiring.experiments.frontier.scores import FULL, NONE, Panel, is_equal_market, panels_of
+from llm_hiring.experiments.frontier.refits import Refits
+from llm_hiring.experiments.frontier.scores import (
+    FULL,
+    NONE,
+    Panel,
+    is_equal_market,
+    panels_of,
+    worst_cases,
+)
 from llm_hiring.report.blocks import Block, Chapter, Column, Note, Paragraph, Section, Table
 from llm_hiring.report.page import write_page
 from llm_hiring.report.tables import number
@@ -31,6 +39,10 @@ _MEANING = (
     "A design keeps a share of the reward that full sharing gains over none in the unequal market, "
     "and causes a share of the entropy that full sharing loses in the equal market. The Pareto set "
     "is marked from the estimates, so a design whose interval reaches it may belong there too."
+)
+_REFITS = (
+    " For a fitted agent, an interval holds the fit's own uncertainty as well as the games', but "
+    "not the chance that its model is wrong. It is missing where the fit leaves the share open."
 )
 log = logging.getLogger(__name__)
 
@@ -55,8 +67,8 @@ def _check(references: Study) -> None:
     conditions = references.conditions
     if not all(condition.simulated for condition in conditions):
         raise InputError(
-            "agent: frontier plays Bayesian agents and plug-ins only. Play the designs with "
-            "`llmhire run`, social and asocial among them, and score that run with "
+            "agent: frontier plays Bayesian agents, fitted agents and plug-ins only. Play the "
+            "designs with `llmhire run`, social and asocial among them, and score that run with "
             "`llmhire frontier RUN`."
         )
     if len({is_equal_market(condition.settings.productivity) for condition in conditions}) < 2:
@@ -95,15 +107,19 @@ class Frontier:
 
     def __init__(self, run: Run) -> None:
         _check_run(run)
-        self._panels = panels_of(run)
+        self._panels = panels_of(run, refits := Refits(run))
+        self._worst = worst_cases(self._panels)
         self.summary: dict[str, Any] = json_safe(
             {
                 "run": str(run.path),
-                "warnings": cautions(run),
+                "warnings": [*cautions(run), *_left_out(run, refits)],
+                "fit_uncertainty": sorted(refits.included),
+                "worst_cases": [*map(asdict, self._worst)],
                 "panels": [*map(asdict, self._panels)],
             }
         )
         self._notes = [Note(text, warning=True) for text in self.summary["warnings"]]
+        self._meaning = _MEANING + _REFITS * bool(refits.included)
         self._named = {_name(self._panels, n): panel for n, panel in enumerate(self._panels)}
 
     def rows(self) -> list[dict[str, Any]]:
@@ -118,7 +134,36 @@ class Frontier:
             Section(_heading(panel), [*frontier_figure(panel, name), *_table(panel, name)])
             for name, panel in self._named.items()
         ]
-        return Chapter([Section("How to read it", [*self._notes, Paragraph(_MEANING)]), *sections])
+        opening = Section("How to read it", [*self._notes, Paragraph(self._meaning)])
+        if self._worst:
+            sections.insert(
+                0, Section("Across agents", [self._worst_table(), self._side_by_side()])
+            )
+        return Chapter([opening, *sections])
+
+    def _worst_table(self) -> Table:
+        columns = [Column("Design"), Column("Keeps at least", ".2f")]
+        columns += [Column("Causes at most", ".2f"), Column("Pareto set")]
+        rows = [(s.design, s.keeps, s.causes, "yes" if s.pareto else "") for s in self._worst]
+        caption = (
+            "Each design at its worst, over every agent and setting. One that keeps much and "
+            "causes little here is good for them all."
+        )
+        return Table("worst-cases", caption, columns, rows)
+
+    def _side_by_side(self) -> Table:
+        names = [str(panel.setting.get("agent")) for panel in self._panels]
+        names = names if len(set(names)) == len(names) else [p.title for p in self._panels]
+        columns = [Column(f"{n} {what}", ".2f") for n in names for what in ("keeps", "causes")]
+        scores = [{score.design: score for score in panel.scores} for panel in self._panels]
+        rows = [
+            [
+                design,
+                *(value for own in scores for value in (own[design].keeps, own[design].causes)),
+            ]
+            for design in (score.design for score in self._worst)
+        ]
+        return Table("side-by-side", "The agents side by side.", [Column("Design"), *columns], rows)
 
     def write(self, path: Path, *, report: bool) -> workspace.Written:
         summary, page = workspace.write_summary(path, self.summary), None
@@ -126,7 +171,18 @@ class Frontier:
             subtitle = f"Networks and sharing rules, from the games in `{summary['run']}`."
             page = write_page(path, "Sharing frontier", [self.chapter()], subtitle=subtitle)
         tables = [block for name, panel in self._named.items() for block in _table(panel, name)]
-        return workspace.Written(path, page, summary, [*self._notes, *tables, Note(_MEANING)])
+        tables += [self._worst_table()] if self._worst else []
+        return workspace.Written(path, page, summary, [*self._notes, *tables, Note(self._meaning)])
+
+
+def _left_out(run: Run, refits: Refits) -> list[str]:
+    seated = {kind for condition in all_conditions(run) for kind in condition.kinds}
+    return [
+        f"The intervals take {kind} as exact: its fit has no errors, or its games cannot be "
+        "played again."
+        for kind in run.manifest["study"].get("copies", {})
+        if kind in seated - refits.included
+    ]
 
 
 def _check_run(run: Run) -> None:

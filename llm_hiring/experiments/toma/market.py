@@ -82,7 +82,8 @@ class TomaCity(MarketRules):
                 "from single outcomes and not from screening or totals; use full, weighted or until"
             )
         for kind in settings.kinds:
-            if traits_of(kind).reference and kind not in LEARNERS:
+            own = traits_of(kind)
+            if own.hiring_only or (own.reference and kind not in LEARNERS):
                 return f"agent: {kind} does not play Toma City; use thompson, random or llm"
         return None
 
