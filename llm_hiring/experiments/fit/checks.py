@@ -50,6 +50,8 @@ class Check:
     level: str
     network: str
     """That the players were fitted to."""
+    players: dict[str, Fit]
+    """By kind."""
     design: Design
     in_sample: bool
     games: int
@@ -123,8 +125,9 @@ def _compared(table: Sequence[Fit], design: Design, played: Played, recorded: Fl
     networks = {fit.network for fit in table}
     return Check(
         table[0].model.name,
-        POOLED if any(fit.level == POOLED for fit in table) else POPULATION,
+        " and ".join(sorted({fit.level for fit in table})),
         networks.pop() if len(networks) == 1 else SHARED,
+        {fit.kind: fit for fit in table},
         design,
         any(design.games[0].network in fit.networks for fit in table),
         len(values),

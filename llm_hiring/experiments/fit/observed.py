@@ -17,6 +17,7 @@ from llm_hiring.results.decisions import RecordedGame, recorded_games, with_deci
 from llm_hiring.results.design import RunCondition, hiring_conditions
 from llm_hiring.results.outcomes import rows_of
 from llm_hiring.store.run import Run
+from llm_hiring.study.settings import LLM_SETTINGS
 
 MOST_CELLS = 10_000_000
 """Decisions × groups. They take about a gigabyte."""
@@ -41,6 +42,12 @@ class Seen:
         rule = condition.settings.get("sharing", "full")
         name = str(condition.settings["network"]) + ("" if rule == "full" else f" + {rule}")
         return f"network {name}" if name in (ALL, SHARED) else name
+
+    @property
+    def identity(self) -> object:
+        """Ids alone do not tell the games of two runs apart."""
+        game = self.game
+        return game.id, self.network, self.kinds, game.choices.tobytes(), game.rewards.tobytes()
 
     def choices(self, number: int) -> Choices:
         game = self.game
@@ -86,7 +93,11 @@ def gather(runs: Sequence[Run], most: int | None) -> Sample:
         other = sources.setdefault(run.manifest["replay_of"] or run.manifest["id"], run)
         if other is not run:
             raise InputError(f"{other.path} and {run.path} hold the same games. Give one of them.")
-        games += _usable(run, most, left_out, sum(seen.game.choices.size for seen in games))
+        found = list(_usable(run, most, left_out, sum(seen.game.choices.size for seen in games)))
+        earlier = {seen.identity for seen in games}
+        new = [seen for seen in found if seen.identity not in earlier]
+        left_out[f"of {run.path} that an earlier run also holds"] += len(found) - len(new)
+        games += new
     notes = [f"Left out {count(n, 'game')} {why}." for why, n in left_out.items() if n]
     if not games:
         raise InputError(" ".join(["There are no decisions to fit.", *notes]))
@@ -97,7 +108,7 @@ def gather(runs: Sequence[Run], most: int | None) -> Sample:
         if run.partial
     ]
     choices = Choices.joined([seen.choices(number) for number, seen in enumerate(games)])
-    return Sample(games, choices, [*notes, *_unmodelled(games)])
+    return Sample(games, choices, [*notes, *_unmodelled(games), *_mixed(games)])
 
 
 def _usable(run: Run, most: int | None, left_out: Counter[str], before: int) -> Iterator[Seen]:
@@ -179,3 +190,20 @@ def _unmodelled(games: Sequence[Seen]) -> Iterator[str]:
     shown += ["an exploration bonus"] * any(c.settings.get("bonus") for c in conditions)
     if shown:
         yield f"No term stands for {listed(shown, 'or')}, so the other weights absorb the effect."
+
+
+def _mixed(games: Sequence[Seen]) -> Iterator[str]:
+    """On a committee, or in several runs, an LLM's name does not hold its settings."""
+    found: dict[str, set[RunCondition]] = defaultdict(set)
+    for seen in games:
+        own = seen.game.condition
+        for kind in dict.fromkeys(seen.kinds):
+            if own.models and kind in (own.agent, *own.models):
+                found[kind].add(own)
+    for kind, conditions in found.items():
+        names = (name for name in LLM_SETTINGS if name != "model")
+        if varied := [n for n in names if len({str(c.settings.get(n)) for c in conditions}) > 1]:
+            yield (
+                f"The games of {kind} differ in {listed(varied)}, and are fitted together. To "
+                "keep them apart, fit a run of each."
+            )

@@ -88,19 +88,23 @@ def _findings(fitting: Fitting) -> Iterator[Block]:
     summary = fitting.summary
     for usual in summary["agents"]:
         kind = usual["agent"]
-        designs = [d for d in fitting.designs if any(kind in seen.kinds for seen in d.games)]
-        labels, whose = [*map(fitting.label, designs)], _whose(fitting, kind)
-        checks = [check for check in summary["checks"] if check["design"] in labels]
+        whose = _whose(fitting, kind)
+        fits = {title(fit): fit for fit in fitting.fits if fit.kind == kind}
+        checks = [
+            (check.players[kind], row)
+            for check, row in zip(fitting.checks, summary["checks"], strict=True)
+            if kind in check.players
+        ]
         scores = [row for row in summary["held_out"] if row["agent"] == kind]
         for place, row in enumerate(scores):
             if place == 0 or (row["behind_best"]["low"] or 0) <= 0:
                 how = "about as well as the best" if place else "best"
                 opening = f"{title(row)} predicts held-out choices {how}{whose}."
-                yield _verdict(opening, row, checks, summary)
+                yield _verdict(opening, fits[title(row)], checks, summary)
         opening = f"The agent that this fit gives{whose} is {title(usual)}."
-        yield _verdict(opening, usual, checks, summary)
-        failing = {title(check) for check in checks if check["failed"]}
-        if passing := [title(check) for check in checks if title(check) not in failing]:
+        yield _verdict(opening, fits[title(usual)], checks, summary)
+        failing = {title(fit) for fit, check in checks if check["failed"]}
+        if passing := [title(fit) for fit, _ in checks if title(fit) not in failing]:
             yield Paragraph(
                 f"These pass every check in whole games{whose}: {listed(passing, most=20)}."
             )
@@ -108,12 +112,12 @@ def _findings(fitting: Fitting) -> Iterator[Block]:
             yield Note(f"No model passes every check in whole games{whose}.", warning=True)
 
 
-def _verdict(opening: str, fit: Row, checks: Sequence[Row], summary: Row) -> Block:
-    alone = len({check["network"] for check in checks}) == 1  # Then that network is all of them.
+def _verdict(opening: str, fit: Fit, checks: Sequence[tuple[Fit, Row]], summary: Row) -> Block:
+    # With one network, a fit goes both by that network's name and by `all`.
     own = [
         check
-        for check in checks
-        if title(check) == title({**fit, "network": check["network"]} if alone else fit)
+        for one, check in checks
+        if (one.model, one.level, one.networks) == (fit.model, fit.level, fit.networks)
     ]
     observed = {row["design"]: row for row in summary["observed"]}
 
@@ -124,12 +128,14 @@ def _verdict(opening: str, fit: Row, checks: Sequence[Row], summary: Row) -> Blo
         sample = "in sample" if check["in_sample"] else "out of sample"
         return f"{check['design']}, {_WORDS[name]} {played} against {recorded} recorded ({sample})"
 
+    if not own:
+        return Paragraph(f"{opening} It was not checked in whole games.")
     failed = [check for check in own if check["failed"]]
     shown = "; ".join(map(compared, (failed or own)[:_MOST_NAMED]))
     shown += "; and others" * (len(failed or own) > _MOST_NAMED)
     if failed:
         return Note(f"{opening} But it fails in whole games: {shown}.", warning=True)
-    return Paragraph(f"{opening} It passes in whole games: {shown}." if own else opening)
+    return Paragraph(f"{opening} It passes in whole games: {shown}.")
 
 
 def _checks(summary: Row) -> Iterator[Table]:

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fits import COVARIANCE, DEVIATIONS, MEAN, TALLY, play, rows, write_fit
+from hosted_runs import command
 from scipy import special, stats
 
 import llm_hiring as lh
@@ -178,6 +179,39 @@ def test_a_model_that_cannot_herd_fails_in_whole_games(llmhire, tmp_path):
     assert "predicts held-out choices best. But it fails in whole games" in shown
     right = lh.fit(tmp_path / "run", terms=["stay", "copy"])
     assert [check["failed"] for check in right.summary["checks"]] == [[], []]
+
+
+def test_the_best_population_of_one_network_gets_its_verdict(llmhire, tmp_path):
+    agent = write_fit(tmp_path / "true.json", ["stay", "copy"], [1, 5], np.diag([9, 0]))
+    play(tmp_path / "run", agent, network="social", productivity="equal", replicates=6)
+    shown = " ".join(llmhire("fit", "run", "--terms", "stay", "--no-report").output.split())
+    assert "(population, all games) predicts held-out choices best. But it fails" in shown
+
+
+def test_a_check_is_credited_to_the_fit_that_played(llmhire, tmp_path):
+    agent = write_fit(tmp_path / "true.json", ["stay"], [1])
+    play(tmp_path / "run", f"{agent}=3,random=1", network="social", rounds=5)
+    shown = " ".join(llmhire("fit", "run", "--terms", "stay", "--no-report").output.split())
+    assert "is stay (population, social games). It passes in whole games" in shown
+
+
+def test_a_game_that_two_runs_hold_counts_once(tmp_path):
+    runs = [
+        play(tmp_path / name, "thompson", network="social", rounds=5, **own)
+        for name, own in {"a": {"replicates": 2}, "b": {}, "c": {"seed": 7}}.items()
+    ]
+    result = lh.fit(runs, terms="stay")
+    assert {fit["games"] for fit in result.summary["fits"]} == {6}
+    assert f"Left out 2 games of {runs[1].path} that an earlier" in warnings_of(result)
+
+
+def test_an_llm_with_several_settings_is_not_pooled_in_silence(llmhire, server):
+    for out, agent in {"alone": "llm", "mixed": "llm=1,random=1"}.items():
+        asked = command(server, out, agent=agent, seats=2)
+        llmhire(*asked, "--temperature", 0, "--temperature", 1, "--no-report")
+    assert "fitted together" not in warnings_of(lh.fit("alone", terms="stay"))
+    found = warnings_of(lh.fit("mixed", terms="stay"))
+    assert found.count("differ in temperature, and are fitted together") == 1
 
 
 def test_a_committee_is_fitted_by_kind(tmp_path):
