@@ -31,7 +31,8 @@ def test_a_recording_replays_to_the_same_decisions(name, tmp_path):
     assert again.manifest["warnings"] == stored.manifest["warnings"]
     assert set(again.decisions.query("agent == 'llm' and round > 0")["status"]) == {"forced"}
     assert again.manifest["calls"]["cached"] == 0
-    assert lh.Study.from_toml(tmp_path / f"{name}.toml").to_dict() == stored.manifest["study"]
+    live = lh.Study.from_toml(tmp_path / f"{name}.toml")
+    assert live.to_dict() == lh.Study.from_stored(stored.manifest["study"], {}).to_dict()
 
 
 def test_todays_prompts_are_the_recorded_ones(tmp_path):

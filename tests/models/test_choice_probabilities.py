@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from batch_server import BatchServer
 from hosted_runs import CALLS, command, error, faulty, flags, from_call, journal, manifest, resume
+from model_server import table_of
 from token_model import with_taste
 from web_crowd import SMALL, play, serving
 
@@ -107,7 +108,8 @@ def test_a_server_that_refuses_them_costs_one_call_and_names_the_option(llmhire,
     server.respond = faulty(case, from_call(0))
     said = " ".join(llmhire(*command(server, **ON), status=3).stderr.split())
     assert "--choice-probabilities off" in said
-    assert len(server.requests) == 1
+    # Controls may follow it, to show that the prompt is not the cause.
+    assert sum(bool(table_of(request)) for request in server.requests) == 1
 
 
 def test_a_lower_limit_can_be_asked_for(llmhire, server):

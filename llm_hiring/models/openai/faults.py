@@ -71,6 +71,10 @@ _OUT_OF_TOKENS = "could not finish the message because max_tokens"
 # Words in a refusal, and what a new run needs. The first that fits is given.
 _FIXES = {
     _ROLE_ORDER: "--layout alternating",
+    r"logprobs": (
+        "--choice-probabilities off, or with a limit that the server takes, such as "
+        """--extra-body '{"top_logprobs": 5}'"""
+    ),
     r"temperature": (
         "--reasoning-effort none, with which some reasoning models keep the temperature, or else "
         "with --temperature omit or a value that the model takes"
