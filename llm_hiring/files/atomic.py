@@ -10,7 +10,8 @@ from pathlib import Path
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path, which takes the place of `path` if the block succeeds."""
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    # Absolute, since PyArrow takes a relative path with a colon in it for a URI.
+    scratch = path.absolute().with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         yield scratch
         with scratch.open("rb+") as file:

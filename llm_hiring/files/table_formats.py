@@ -112,7 +112,7 @@ def _texts(values: Iterable[object]) -> list[str]:
 
 def parquet_columns(path: Path, name: str) -> tuple[list[str], list[list[Any]]]:
     """The column names, and each column as a list of Arrow arrays of text."""
-    with decoding(name, "Parquet file"), pq.ParquetFile(path) as file:
+    with decoding(name, "Parquet file"), pq.ParquetFile(path.absolute()) as file:
         names, metadata = file.schema_arrow.names, file.metadata
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         check_size(name, sum(g.total_byte_size for g in groups), metadata.num_rows * len(names))

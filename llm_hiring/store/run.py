@@ -213,7 +213,7 @@ class Run:
             sink = pa.BufferOutputStream()
             pq.write_table(SCHEMAS[name].empty_table(), sink, store_schema=False)
             return pa.BufferReader(sink.getvalue())
-        return self._file(f"{name}.parquet")
+        return self._file(f"{name}.parquet").absolute()
 
     def _parquet(self, name: str) -> Any:
         path = self._source(name)

@@ -222,3 +222,12 @@ def test_what_cannot_make_an_agent_is_refused_before_writing(tmp_path, factory):
     with pytest.raises(llm_hiring.InputError, match="decide"):
         llm_hiring.run(llm_hiring.Study(agent="mine"), tmp_path / "r", agents={"mine": factory})
     assert not (tmp_path / "r").exists()
+
+
+def test_a_folder_may_have_a_colon_in_its_name(llmhire):
+    small = ["--agent", "random", "--rounds", "2", "--replicates", "1", "--no-report"]
+    llmhire("run", *small, "--out", "at:noon")
+    llmhire("replay", "at:noon", "--out", "at:one", "--no-report")
+    llmhire("export", "at:one", "--to", "at:two.parquet")
+    llmhire("import", "at:two.parquet", "--out", "at:three", "--no-report")
+    assert len(llm_hiring.load("at:three").decisions) == len(llm_hiring.load("at:noon").decisions)
