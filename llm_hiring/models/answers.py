@@ -25,10 +25,12 @@ _TAKEN_BACK = re.compile(
 )
 # An ending such as "Final answer: nine", in any language.
 _LAST_WORD = re.compile(r"[:\uff1a][ *]*[^\s\d]{1,12}(?: [^\s\d]{1,12})?\Z")
-# Between two tags: a round's heading, words to the player, or two speakers' lines.
+# Between two tags: a round's heading, words to the player, or two speakers' lines. In any
+# language: a numbered heading, a line of a table or an outcome, or a question for the later tag.
 _NEXT_ROUND = re.compile(
     r"^[\W_]{0,6}(?:(?:next )?round\b|your?\b)"
-    r"|^[^\W\d]{1,12} ?[:\uff1a](?s:.{0,4000})^[^\W\d]{1,12} ?[:\uff1a]\s*\Z",
+    r"|^[^\W\d]{1,12} ?[:\uff1a](?s:.{0,4000})^[^\W\d]{1,12} ?[:\uff1a]\s*\Z"
+    r"|\n[\W_]{0,6}(?:[^\W\d]{1,12} \d|.{1,80}[:\uff1a][ *]{0,3}\d)|[?\uff1f\u061f][\s*]*\Z",
     re.IGNORECASE | re.MULTILINE,
 )
 _BRACKETS = {"&lt;": "<", "&gt;": ">", "\uff1c": "<", "\uff1e": ">", "\uff0f": "/", "\uff5c": "|"}

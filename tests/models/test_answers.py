@@ -191,6 +191,10 @@ def test_reasoning_that_never_ends_gives_no_choice(opening):
         "\n\n**User:** Next?\n\n",
         "\nBenutzer: Weiter?\nAssistent: ",
         "\n\nRound 6 of 200.\n",
+        "\n\n## Runde 6\n",
+        "\nReward: 1\n",
+        "\n\n^3: 5 times, average reward: 0.8\n^6: 3 times, average reward: 1.0\n",
+        "\n\n下一轮选谁\uff1f\n",
         "\n\nYou hired it and got 0. Who next?\n\n",
     ],
 )
