@@ -11,6 +11,7 @@ import numpy as np
 
 from llm_hiring.errors import InputError
 from llm_hiring.files.sheets import listed
+from llm_hiring.files.terminal import quoted
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.game.streams import key_of
@@ -260,7 +261,8 @@ def _describe(conditions: Sequence[ImportedCondition], stated: Stated, notes: No
         if unknown := [c for c in conditions if c.settings[setting] == NOT_KNOWN]:
             names = [c.settings["treatment"] for c in unknown if "treatment" in c.settings]
             if setting == "network" and names:
-                consequence += f", or --network '{names[0]}=social' and so on for each condition"
+                example = quoted(f"{names[0]}=social")
+                consequence += f", or --network {example} and so on for each condition"
             count = sum(len(c.members) for c in unknown)
             part = f" for {count:,} of {len(members):,} games" if count < len(members) else ""
             say = notes.warn if setting == "network" else notes.tell

@@ -50,7 +50,7 @@ def test_an_unclear_negation_is_a_warning(tmp_path, column):
     rows = tidy().replace({"asocial": "chat never"}).rename(columns={"condition": column})
     run = imported(tmp_path, rows)
     assert sorted(run.games["network"]) == ["social", "unknown"]
-    assert "--network 'chat never=social'" in warned(run)
+    assert '--network "chat never=social"' in warned(run)
 
 
 def test_a_zero_in_a_path_is_only_a_number():

@@ -156,7 +156,7 @@ def test_conditions_keep_whatever_else_sets_them_apart(tmp_path):
         ("unknown", "unknown", "control"),
     ]
     assert run.games["graph"].isna().sum() == 1
-    assert "--network 'control=social'" in run.manifest["warnings"][0]
+    assert '--network "control=social"' in run.manifest["warnings"][0]
 
 
 def test_game_numbers_may_restart_in_each_session_and_market(tmp_path):
