@@ -150,6 +150,17 @@ def test_toma_runs_are_compared(play, compare):
     assert Path("both/tables/toma-city-differences.csv").exists()
 
 
+def test_a_model_that_meets_a_baseline_is_not_called_one(play, compare):
+    shutil.copytree(Path(__file__).parents[1] / "released/format-1/toma", "toma")
+    play("hiring")
+    compare("toma", "hiring", "--out", "both")
+    rows = Path("both/tables/toma-city-effects.csv").read_text(encoding="utf-8").splitlines()
+    assert [row.split(",")[:2] for row in rows[1:]] == [
+        ["toma", "random (equal) (baseline)"],
+        ["toma: thompson (baseline)", "random (equal)"],
+    ]
+
+
 def test_a_comparison_is_reported_again_from_its_own_folder(play, compare, llmhire, monkeypatch):
     play("runs/a")
     play("runs/b", rounds=9, agent="ucb")

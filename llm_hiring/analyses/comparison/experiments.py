@@ -97,6 +97,7 @@ def _effect(effect: Effect, found: GameOutcomes) -> dict[str, Any]:
     return (
         {"source": effect.source, "treatment": effect.kind}
         | {"treated": effect.treated.id, "control": effect.control.id, "baseline": effect.baseline}
+        | {"control_is_baseline": effect.control.baseline}
         | {"who": who, "heading": f"{treatment} ({market})" if market else treatment}
         | {
             name: statistics.bounded_difference(
@@ -125,9 +126,16 @@ def _columns(experiment: Row, format: str) -> dict[str, Column]:
 def _table(name: str, caption: str, rows: Sequence[Row], measures: dict[str, Column]) -> Table:
     tested = "treatment" in rows[0]
     columns = [Column("Source"), Column("Treatment" if tested else "Condition")]
-    cells = [[row["who"] + " (baseline)" * row["baseline"], row["heading"]] for row in rows]
+    cells = [_names(row) for row in rows]
     for measure, column in measures.items():
         columns += [column, *[Column("Holm p", "p")] * tested]
         for line, row in zip(cells, rows, strict=True):
             line += [row[measure], *([row[measure]["p_holm"]] if tested else [])]
     return Table(name, caption, columns, cells)
+
+
+def _names(row: Row) -> list[str]:
+    """An agent that is only compared with a baseline is not called one."""
+    own = row.get("control_is_baseline", row["baseline"])
+    other = row["baseline"] and not own
+    return [row["who"] + " (baseline)" * own, row["heading"] + " (baseline)" * other]
