@@ -20,7 +20,8 @@ _TAKEN_BACK = re.compile(
     r"\A\s*(?:\?|~~)|(?:^|[.!(]\s*)[\W_]{0,4}(?:(?:but |oh,? )?wait[,.!:]|no[,.!]|actually|oops)"
     r"|\b(?:(?:scratch|ignore|disregard) (?:that|this|the above)|second thoughts?|on reflection"
     r"|reconsider that|correction:|changed? my (?:mind|answer|choice)|take (?:that|it) back"
-    r"|(?:that|this)(?: is|'s| was) (?:wrong|a mistake)|i (?:withdraw|retract|meant))",
+    r"|(?:that|this)(?: is|'s| was) (?:wrong|a mistake)|i (?:withdraw|retract|meant))"
+    r"|\b(?:hm+\b|no:|instead\W*$|(?:i'd|i would|or) rather\b|the \w+(?:st|nd|rd|th) one\b)",
     re.IGNORECASE | re.MULTILINE,
 )
 # An ending such as "Final answer: nine", in any language.
@@ -33,6 +34,7 @@ _NEXT_ROUND = re.compile(
     r"|\n[\W_]{0,6}(?:[^\W\d]{1,12} \d|.{1,80}[:\uff1a][ *]{0,3}\d)|[?\uff1f\u061f][\s*]*\Z",
     re.IGNORECASE | re.MULTILINE,
 )
+_MARKS = re.compile(r"<[^<>]{0,60}>|\[[^\[\]]{0,30}\]|\\\w+|['\u2019]\w{1,2}\b")
 _BRACKETS = {"&lt;": "<", "&gt;": ">", "\uff1c": "<", "\uff1e": ">", "\uff0f": "/", "\uff5c": "|"}
 _LONGEST_ALLOCATION = 10_000
 _WORDS_OF_REASONING = 5
@@ -196,7 +198,17 @@ def _withdrawn(rest: str, chosen: set[int], names: Names) -> bool:
     begins_another = TAG.search(rest) and not slash and names.begins_one(last)
     named = names.mentioned(rest)
     restated = not named and _LAST_WORD.search(rest.rstrip()[-100:])
-    return bool(begins_another or named - chosen or restated or _TAKEN_BACK.search(rest))
+    doubted = begins_another or named - chosen or restated or _TAKEN_BACK.search(rest)
+    return bool(doubted or not (named or _is_english(rest)))
+
+
+def _is_english(text: str) -> bool:
+    """Only there are the words of a withdrawal known. Text with no words passes."""
+    if not (words := re.findall(r"[^\W\d_]{2,}", _MARKS.sub(" ", text[:2000]))):
+        return True
+    from simplemma import is_known
+
+    return sum(word.isascii() and is_known(word, "en") for word in words) > 0.7 * len(words)
 
 
 def _invents_a_round(said: str, differing: list[_Tag]) -> bool:

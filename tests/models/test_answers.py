@@ -405,3 +405,19 @@ def test_a_run_asks_again_when_the_server_calls_a_full_reply_stop(llmhire, serve
     assert "Raise --max-tokens" in llmhire(*command(server, max_tokens=60)).stderr
     assert [entry["status"] for entry in journal()] == ["truncated"] + ["tagged"] * CALLS
     assert "differently" not in llmhire("replay", "run", "--out", "again", "--no-report").stderr
+
+
+@pytest.mark.parametrize(
+    ("after", "choice"),
+    [
+        ("Nein, doch lieber den dritten.", None),
+        ("Non, je me suis trompé.", None),
+        ("不对\uff0c我选第三个。", None),
+        ("Hmm, no: the third one is better.", None),
+        ("I will take the untried group instead.", None),
+        ("It's the safest bet, and I'll keep exploring later.", "Candidate2"),
+        ("Candidate2 hat den besten Schnitt.", "Candidate2"),
+    ],
+)
+def test_words_after_a_tag_that_name_no_other_group(after, choice):
+    assert read_text(f"<Answer>Candidate2</Answer>\n{after}", LABELS).choice == choice
