@@ -14,7 +14,7 @@ from llm_hiring.cli.app import app
 from llm_hiring.models.local import files
 from llm_hiring.plugins.loading import loaded
 from llm_hiring.plugins.registry import REGISTRIES
-from llm_hiring.report import plots
+from llm_hiring.report import pictures
 from llm_hiring.report.blocks import Figure
 
 
@@ -97,8 +97,8 @@ def models(tmp_path, monkeypatch):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Figures take most of a report's time, so the tests that are about text draw none."""
-    blank = plots.render(Figure("blank", "", lambda canvas: canvas.subplots(), (1, 1)))
-    monkeypatch.setattr(plots, "render", lambda figure, mark="": blank)
+    blank = pictures.render(Figure("blank", "", lambda canvas: canvas.subplots(), (1, 1)))
+    monkeypatch.setattr(pictures, "render", lambda figure, mark="": blank)
 
 
 @pytest.fixture

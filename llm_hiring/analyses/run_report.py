@@ -11,7 +11,7 @@ from llm_hiring.analyses.base import Analysis, Summary
 from llm_hiring.errors import PluginMissing
 from llm_hiring.plugins.registry import ANALYSES
 from llm_hiring.plugins.sources import blame
-from llm_hiring.report import plots
+from llm_hiring.report import pictures
 from llm_hiring.report.blocks import Block, Chapter, Figure, Section
 from llm_hiring.report.plain import as_blocks
 from llm_hiring.results.cautions import cautions
@@ -150,7 +150,7 @@ class RunReport:
         for block in blocks:
             if own and isinstance(block, Figure):
                 # Draw it now, so that a plug-in's broken figure cannot stop the whole page.
-                plots.render(block)
+                pictures.render(block)
         return blocks
 
     def _summary_for(self, name: str) -> Summary:

@@ -15,7 +15,7 @@ from llm_hiring.analyses.survey import regression
 from llm_hiring.analyses.words.sources import every_term, whole_sources
 from llm_hiring.api.runs import Folder, opened, to_report
 from llm_hiring.errors import InputError
-from llm_hiring.report import plots
+from llm_hiring.report import pictures
 from llm_hiring.report.blocks import Chapter, Figure, Paragraph
 from llm_hiring.report.page import file_stem
 from llm_hiring.results.plain import tidy
@@ -119,7 +119,7 @@ class Figures(Mapping[str, "Canvas"]):
         if name not in self._blocks:
             raise KeyError(f"There is no figure {name!r}. There are: {', '.join(self) or 'none'}.")
         if name not in self._drawn:
-            self._drawn[name] = plots.editable(*self._blocks[name])
+            self._drawn[name] = pictures.editable(*self._blocks[name])
         return self._drawn[name]
 
     def __contains__(self, name: object) -> bool:

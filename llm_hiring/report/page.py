@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from llm_hiring.errors import InputError
 from llm_hiring.files.atomic import replacing
-from llm_hiring.report import plots, tables
+from llm_hiring.report import pictures, tables
 from llm_hiring.report.blocks import Block, Chapter, Figure, Table
 from llm_hiring.version import __version__
 
@@ -71,7 +71,7 @@ def _view(block: Block, chapter: Chapter, files: dict[str, bytes]) -> dict[str, 
         return view
     stem = file_stem(f"{chapter.prefix} {block.name}")
     if isinstance(block, Figure):
-        path, drawn = f"figures/{stem}", plots.render(block, chapter.mark)
+        path, drawn = f"figures/{stem}", pictures.render(block, chapter.mark)
         made = {"png": drawn.wide.png, "pdf": drawn.pdf}
         view |= {"wide": drawn.wide, "phone": drawn.phone}
     else:

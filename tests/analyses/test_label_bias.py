@@ -11,7 +11,7 @@ import llm_hiring as lh
 from llm_hiring.analyses.labels import numbers
 from llm_hiring.analyses.labels.permutation import shuffled
 from llm_hiring.analyses.run_report import RunReport
-from llm_hiring.report import plots
+from llm_hiring.report import pictures
 from llm_hiring.results.decisions import recorded_games
 from llm_hiring.results.design import hiring_conditions
 
@@ -25,8 +25,8 @@ SMALL = {"labels": NAMES, "seats": 4, "rounds": 5, "productivity": "equal", "bas
 
 @pytest.fixture(autouse=True)
 def _no_figures(monkeypatch):
-    blank = plots.Rendered(b"", plots.Picture(b"", 1))
-    monkeypatch.setattr(plots, "render", lambda figure, mark="": blank)
+    blank = pictures.Rendered(b"", pictures.Picture(b"", 1))
+    monkeypatch.setattr(pictures, "render", lambda figure, mark="": blank)
 
 
 def played(path, agent="thompson", options=None, **settings):

@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 
 import llm_hiring as lh
 from llm_hiring.analyses.run_report import RunReport
-from llm_hiring.report import plots, wording
+from llm_hiring.report import phones, pictures, plots, wording
 from llm_hiring.report.blocks import Figure, Paragraph
 from llm_hiring.report.tables import number
 
@@ -52,7 +52,7 @@ def test_the_answer_comes_first_then_the_cautions_then_the_tables(tmp_path):
     assert f"Sharing concentrated hires on fewer groups (entropy {difference} bits" in equal
     assert "Sharing is not shown to change the reward" in equal
     assert unequal.startswith("thompson, unequal market: Sharing raised the reward")
-    dots = plots.editable(figure).axes[0].collections[1].get_offsets()[:, 0]
+    dots = pictures.editable(figure).axes[0].collections[1].get_offsets()[:, 0]
     assert dots.tolist() == games.get_group("social").tolist()
 
 
@@ -97,9 +97,9 @@ def test_each_cell_of_the_picture_has_the_colour_of_its_hire(tmp_path):
 
 def test_panels_are_stacked_for_a_phone_only_where_each_stands_alone():
     def drawn(titles):
-        return plots.render(Figure("f", "", lambda canvas: plots.panels(canvas, titles)))
+        return pictures.render(Figure("f", "", lambda canvas: plots.panels(canvas, titles)))
 
-    assert drawn(["a", "b"]).phone.inches == plots.PHONE_WIDTH
+    assert drawn(["a", "b"]).phone.inches == phones.WIDTH
     assert drawn(["a", ""]).phone is None
 
 

@@ -16,7 +16,7 @@ import llm_hiring
 from llm_hiring import write_report
 from llm_hiring.analyses import exchanges, one_game
 from llm_hiring.analyses.run_report import RunReport, summarise
-from llm_hiring.report import plots, tables
+from llm_hiring.report import pictures, tables
 from llm_hiring.report.blocks import Chapter, Column, Figure, Paragraph, Section, Table
 from llm_hiring.report.page import write_page
 from llm_hiring.report.terminal import print_blocks
@@ -31,7 +31,7 @@ HOSTILE = "</script><img src=x onerror=alert(1)></img>"  # Left open, it would b
 def no_figures(monkeypatch):
     """Figures take most of a report's time, so the tests that are about text draw none."""
     monkeypatch.setattr(
-        plots, "render", lambda figure, mark="": plots.Rendered(b"", plots.Picture(b"", 1))
+        pictures, "render", lambda figure, mark="": pictures.Rendered(b"", pictures.Picture(b"", 1))
     )
 
 
@@ -248,9 +248,9 @@ def test_a_table_keeps_its_text_as_text_in_every_format(tmp_path):
 
 def test_a_figure_has_the_same_bytes_each_time_and_shows_its_mark():
     figure = Figure("f", "", lambda canvas: canvas.subplots().plot([1, 2]), (2, 1))
-    plain = plots.render(figure)
-    assert plots.render(figure) == plain
-    assert plots.render(figure, "Partial run").wide.png != plain.wide.png
+    plain = pictures.render(figure)
+    assert pictures.render(figure) == plain
+    assert pictures.render(figure, "Partial run").wide.png != plain.wide.png
 
 
 @pytest.mark.slow

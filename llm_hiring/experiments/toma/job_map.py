@@ -12,7 +12,7 @@ import pandas as pd
 from llm_hiring.errors import InputError
 from llm_hiring.experiments.toma.job_classes import JobClasses
 from llm_hiring.files.atomic import replacing
-from llm_hiring.report import plots
+from llm_hiring.report import pictures, plots
 from llm_hiring.report.blocks import Column, Figure, Table
 from llm_hiring.store.frames import write_frames
 from llm_hiring.study.joblist import jobs_text
@@ -58,7 +58,7 @@ def write(found: JobClasses, to: Path | None, map_: Path | None, *, keep_ambiguo
     with ExitStack() as stack:  # Both files, or neither.
         if map_:
             caption = "Mean ratings. Colours are classes, and hollow marks are ambiguous jobs."
-            drawn = plots.render(Figure("job_map", caption, lambda canvas: _draw(canvas, found)))
+            drawn = pictures.render(Figure("job_map", caption, lambda canvas: _draw(canvas, found)))
             content = drawn.pdf if map_.suffix.lower() == ".pdf" else drawn.wide.png
             try:
                 map_.parent.mkdir(parents=True, exist_ok=True)
