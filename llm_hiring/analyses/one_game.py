@@ -41,7 +41,9 @@ class OneGame(Analysis):
     def section(self, run: Run, summary: Summary) -> list[Block]:
         if summary["diagnostic"] or not (games := pictured(run)):
             return []
-        rows = run.table("decisions", [one.game for one in games])
+        rows = run.table(
+            "decisions", [one.game for one in games], ["game", "round", "seat", "choice"]
+        )
         seats, rounds = rows["seat"].max() + 1, rows["round"].max()
         rows = rows[(rows["seat"] < MAX_SEATS) & (rows["round"] <= games[0].last_round)]
         caption = (

@@ -1,6 +1,7 @@
 """The measures of one game: inequality, efficiency, and when the best group was found."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,20 +37,35 @@ def measure(record: Record, rounds: NDArray[np.intp]) -> Measures:
     choices, context = record.choices[played], game.market.context[played]
     contexts, groups = game.market.productivity.shape
     # Column 0 counts the missing decisions, which is quicker than leaving them out.
-    column, columns = choices.astype(np.intp) - NO_CHOICE, groups + 1
-    cell = column if contexts == 1 else context.astype(np.intp) * columns + column
-    by_context = _counts(cell, contexts, columns)
-    stretch = np.searchsorted(rounds, np.arange(played.start, played.stop))
-    by_stretch = _counts(stretch[:, None] * columns + column, len(rounds), columns)
+    cell, columns = choices - NO_CHOICE, groups + 1
+    starts, stretches = _stretches(tuple(rounds.tolist()), played.start, game.seats, columns)
+    so_far = _counts(stretches + cell.ravel(), len(rounds), columns).cumsum(axis=0)
+    by_context = so_far[-1:]
+    if contexts > 1:
+        cell = context.astype(np.intp) * columns + cell
+        by_context = _counts(cell, contexts, columns)
+    rewards = np.add.reduceat(record.rewards[played].ravel(), starts, dtype=np.int64)
     changing = game.market.by_round
     chances = game.market.productivity[None] if changing is None else changing[played]
     return Measures(
-        entropy_bits=entropy_bits(by_stretch[:, 1:].cumsum(axis=0)),
-        reward=_running_total(record.rewards[played])[rounds - played.start],
+        entropy_bits=entropy_bits(so_far[:, 1:]),
+        reward=rewards.cumsum(),
         hires=by_context[:, 1:],
         missing=int(by_context[:, 0].sum()),
         best_found_round=_best_found(chances, cell, played.start),
     )
+
+
+@lru_cache(maxsize=1)
+def _stretches(
+    ends: tuple[int, ...], first: int, seats: int, columns: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """A stretch is the rounds up to the next of `ends`. The games of a condition share them.
+
+    Returns each stretch's first decision, and for each decision its stretch times `columns`.
+    """
+    edges = (np.array([first - 1, *ends]) + 1 - first) * seats
+    return edges[:-1], np.repeat(np.arange(len(ends)) * columns, np.diff(edges))
 
 
 def _counts(cell: NDArray[np.intp], rows: int, columns: int) -> NDArray[np.intp]:
@@ -61,7 +77,7 @@ def _running_total(values: NDArray[np.integer]) -> NDArray[np.int64]:
     return np.asarray(np.einsum("ij->i", values.astype(np.int64, copy=False)).cumsum())
 
 
-def _best_found(chances: NDArray[np.float64], cell: NDArray[np.intp], first: int) -> int | None:
+def _best_found(chances: NDArray[np.float64], cell: NDArray[np.integer], first: int) -> int | None:
     """The round from which, to the end, most hires so far have gone to a best group.
 
     `chances` are by [round, context, group], or have one row for all rounds.

@@ -129,7 +129,10 @@ def _entries(legend: "Legend", under: "Bbox") -> list[_Piece]:
     handle = (legend.handlelength + legend.handletextpad) * size
     texts = [text.get_window_extent() for text in legend.get_texts()]
     boxes = [Bbox.from_extents(text.x0 - handle, text.y0, text.x1, text.y1) for text in texts]
-    width, height = max(b.width for b in boxes) + 1.5 * _GAP, max(b.height for b in boxes) + _GAP / 3
+    width, height = (
+        max(b.width for b in boxes) + 1.5 * _GAP,
+        max(b.height for b in boxes) + _GAP / 3,
+    )
     columns = min(len(boxes), max(1, int(under.width // width)))
     left, top = under.x0 + max(0, under.width - columns * width) / 2, under.y0 - _GAP
     return [

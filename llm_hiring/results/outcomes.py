@@ -34,7 +34,7 @@ def at_rounds(run: Run, wanted: Sequence[tuple[RunCondition, int]]) -> list[Outc
     rounds = list({round_ for _, round_ in wanted})
     first = np.full(len(conditions), np.inf)
     found = {key: np.full((len(key[0].games), 2), np.nan) for key in wanted}
-    for batch in rows_of(run, "curves", conditions):
+    for batch in _curve_rows(run, conditions):
         np.minimum.at(first, batch["cell"].to_numpy(), batch["round"].to_numpy(np.float64))
         for _, rows in batch[batch["round"].isin(rounds)].groupby(["cell", "round"]):
             if (key := (conditions[rows["cell"].iloc[0]], rows["round"].iloc[0])) in found:
@@ -56,7 +56,7 @@ def entropy_curves(
 ) -> dict[RunCondition, pd.DataFrame]:
     """By round: the `games` that reached it, and their entropy's `mean`, `low`, `high`."""
     totals: pd.DataFrame | None = None
-    for batch in rows_of(run, "curves", conditions):
+    for batch in _curve_rows(run, conditions):
         entropy = batch["entropy_bits"]
         terms = batch[["cell", "round"]].assign(
             games=1, known=entropy.notna(), total=entropy, squares=entropy**2
@@ -120,14 +120,11 @@ def rows_of(
 ) -> Iterator[pd.DataFrame]:
     """A table in pieces that each hold whole games, cut to some conditions.
 
-    The added column `cell` indexes `cells`, and `place` the games of that condition.
+    The added column `cell` indexes `conditions`, and `place` the games of that condition.
     """
     if not conditions:
         return
-    games = pd.Index(pd.concat([condition.games["game"] for condition in conditions]))
-    sizes = [len(condition.games) for condition in conditions]
-    cell_of = np.repeat(np.arange(len(conditions)), sizes)
-    place_of = np.concatenate([np.arange(size) for size in sizes])
+    games, cell_of, place_of = _games_of(conditions)
     rest = None
     for batch in _pieces(run.batches(table, columns)):
         codes, names = pd.factorize(batch["game"])
@@ -142,6 +139,29 @@ def rows_of(
                 yield rows[~unfinished]
     if rest is not None:
         yield rest
+
+
+def _curve_rows(run: Run, conditions: Sequence[RunCondition]) -> Iterator[pd.DataFrame]:
+    """As `rows_of`, but a piece may end inside a game, and has no ids. That is far quicker."""
+    if not conditions:
+        return
+    games, cell_of, place_of = _games_of(conditions)
+    for batch in run.coded_batches("curves", ("game", "round", "entropy_bits", "reward")):
+        ids = batch["game"]
+        found = games.get_indexer(ids.dictionary.to_pandas())[ids.indices]
+        if (kept := found >= 0).any():
+            rows = batch.drop_columns("game").to_pandas()
+            yield rows.assign(cell=cell_of[found], place=place_of[found])[kept]
+
+
+def _games_of(
+    conditions: Sequence[RunCondition],
+) -> tuple["pd.Index[str]", NDArray[np.intp], NDArray[np.intp]]:
+    """Each game's id, its condition's place in `conditions`, and its own place in that."""
+    games = pd.Index(pd.concat([condition.games["game"] for condition in conditions]))
+    sizes = [len(condition.games) for condition in conditions]
+    cell_of = np.repeat(np.arange(len(conditions)), sizes)
+    return games, cell_of, np.concatenate([np.arange(size) for size in sizes])
 
 
 def _pieces(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:

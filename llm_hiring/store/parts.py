@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from llm_hiring.files.atomic import replacing
 from llm_hiring.files.formulas import csv_line
-from llm_hiring.store.tables import SCHEMAS, Tables, games_schema
+from llm_hiring.store.tables import SCHEMAS, TEXT, Tables, games_schema
 
 FOLDER = "parts"
 
@@ -74,6 +74,10 @@ def join(
                     schema,
                     compression="zstd",
                     store_schema=False,
+                    # Each of these saves time. Readers pick rows by their game alone.
+                    use_dictionary=[field.name for field in schema if field.type == TEXT],
+                    write_statistics=["game"],
+                    max_rows_per_page=1_000_000,
                 )
             )
             for name, schema in SCHEMAS.items()

@@ -149,15 +149,19 @@ class Run:
         except ValueError as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
-    def table(self, name: str, games: Sequence[str] | None = None) -> pd.DataFrame:
-        """One of the Parquet tables, or only the rows of some games."""
-        return _frame(self.arrow(name, games))
+    def table(
+        self, name: str, games: Sequence[str] | None = None, columns: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """One of the Parquet tables, or only some games' rows or some columns."""
+        return _frame(self.arrow(name, games, columns))
 
-    def arrow(self, name: str, games: Sequence[str] | None = None) -> Any:
+    def arrow(
+        self, name: str, games: Sequence[str] | None = None, columns: Sequence[str] | None = None
+    ) -> Any:
         """`table`, as PyArrow holds it."""
         self._parquet(name).close()
         wanted = None if games is None else [("game", "in", pa.array(games, pa.string()))]
-        return pq.read_table(self._source(name), filters=wanted)
+        return pq.read_table(self._source(name), columns=columns, filters=wanted)
 
     def batches(self, name: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """A table in pieces, for runs too large to hold at once. There is always at least one."""

@@ -107,14 +107,15 @@ def _wins(game: RecordedGame, source: str, chance: Floats, draws: int) -> NDArra
 
 def best_supported(counts: Counts) -> Mask:
     """Among groups with a success: the most successes, the best ratio or the fewest failures."""
-    failures, successes = counts[..., 0], counts[..., 1]
+    # With the groups first, NumPy takes their maximum several times as fast.
+    failures, successes = np.ascontiguousarray(counts.T)
     proven = successes > 0
     best = np.zeros_like(proven)
     for score in (successes, successes / np.where(proven, successes + failures, 1), -failures):
         scores = np.where(proven, score, -np.inf)
         # Weighted counts that are equal on paper can differ in their last digit.
-        best |= scores >= scores.max(axis=-1, keepdims=True) - 1e-9
-    return best & proven
+        best |= scores >= scores.max(axis=0) - 1e-9
+    return np.transpose(best & proven)
 
 
 def _from_evidence(

@@ -166,8 +166,8 @@ def _replies(run: Run) -> Iterator[_Reply]:
     conditions = design.all_conditions(run)
     labels = {condition.id: condition.label for condition in conditions}
     games = {
-        game: (condition.label, len(condition.models) > 1, last)
-        for condition in conditions
+        game: (condition.label, several, last)
+        for condition, several in ((c, len(c.models) > 1) for c in conditions)
         for game, last in zip(condition.games["game"], condition.games["rounds"], strict=True)
     }
     roles = _roles(run)
