@@ -14,13 +14,13 @@ from llm_hiring.files.sheets import listed
 from llm_hiring.files.terminal import quoted
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
-from llm_hiring.game.streams import key_of
 from llm_hiring.importers import groups
 from llm_hiring.importers.chances import by_group, chances_of, market_kind
 from llm_hiring.importers.raw_games import Found, Notes, counted
 from llm_hiring.importers.spellings import fold
 from llm_hiring.importers.user_options import Stated
 from llm_hiring.study import grammar
+from llm_hiring.study.design import ID_WORD_LENGTH, condition_id
 
 NOT_KNOWN = "unknown"
 _EXPORTED_ID = re.compile(
@@ -123,8 +123,8 @@ def _with_exported_market(game: Found) -> Found:
         return game
     market = match["market"].replace("one_best", "one-best")
     market = market.replace("_", "," if market[0].isdigit() else ":")
-    if len(market) >= 20:
-        market += "…"  # An id holds only the first 20 characters of the name.
+    if len(market) >= ID_WORD_LENGTH:
+        market += "…"  # An id holds only the start of a long name.
     return replace(game, treatment=replace(game.treatment, productivity=market))
 
 
@@ -225,8 +225,7 @@ def _mark_hidden_factors(shared: dict[tuple[str, str], dict[str, Any]], notes: N
 def _name(settings: dict[str, Any], exported: str) -> str:
     """In the form of a study's condition ids, so that an export of this run reads back."""
     words = (settings[name] for name in ("agent", "network", "productivity"))
-    slug = "-".join(re.sub(r"[^A-Za-z0-9.]+", "_", word)[:20] for word in words)
-    return f"{slug}-{key_of('import', sorted(settings.items()), exported) >> 88:010x}"
+    return condition_id(words, "import", sorted(settings.items()), exported)
 
 
 def _sizes(games: Sequence[Found], size: int, notes: Notes) -> dict[str, Any]:

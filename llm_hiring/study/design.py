@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -21,6 +21,7 @@ MAX_GAMES = 5_000_000
 MAX_DECISIONS = 10**12
 MAX_RECORDED_DECISIONS = 2 * 10**9
 MAX_LLM_DECISIONS = 10_000_000
+ID_WORD_LENGTH = 20
 
 Levels = Mapping[str, Sequence[Any]]
 
@@ -177,8 +178,13 @@ def _name(settings: Settings, graph: Graph | None) -> str:
     if settings.prompts is not None:
         own["prompts"] = prompt_set_name(settings)
     words = (settings.agent, settings.network, settings.productivity)
-    slug = "-".join(re.sub(r"[^A-Za-z0-9.]+", "_", word)[:20] for word in words)
-    return f"{slug}-{key_of(sorted(own.items()), graph and graph.id) >> 88:010x}"
+    return condition_id(words, sorted(own.items()), graph and graph.id)
+
+
+def condition_id(words: Iterable[str], *identity: object) -> str:
+    """The words, made safe for a file's name, and a hash of what sets the condition apart."""
+    slug = "-".join(re.sub(r"[^A-Za-z0-9.]+", "_", word)[:ID_WORD_LENGTH] for word in words)
+    return f"{slug}-{key_of(*identity) >> 88:010x}"
 
 
 def llm_decisions(condition: Condition) -> int:
