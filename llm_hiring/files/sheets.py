@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from llm_hiring.errors import InputError
 from llm_hiring.files import table_formats
 from llm_hiring.files.table_formats import Row
+from llm_hiring.files.terminal import listed
 from llm_hiring.files.text import read_text
 
 BLANKS = frozenset(
@@ -39,12 +40,6 @@ def name_key(name: str) -> str:
     """What is left of a column's name when case, spacing and punctuation are ignored."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return "".join(c for c in folded if unicodedata.category(c)[0] in "LMN")  # M: vowel signs.
-
-
-def listed(names: Collection[object], most: int = 12) -> str:
-    """For a message: the first few names, each of them short and harmless to a terminal."""
-    shown = [repr(str(name)[:60])[1:-1] for name in islice(names, most)]
-    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 @dataclass(frozen=True, eq=False)

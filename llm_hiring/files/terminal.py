@@ -6,6 +6,8 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Collection
+from itertools import islice
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOOKALIKES = {"−": "-", "–": "-", "—": "-", "×": "x", "…": "...", "≤": "<=", "≥": ">=", "±": "+/-"}
@@ -14,6 +16,12 @@ _LOOKALIKES = {"−": "-", "–": "-", "—": "-", "×": "x", "…": "...", "≤
 def harmless(text: str) -> str:
     """Spells out control characters, so that no server's or file's text can control a terminal."""
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def listed(names: Collection[object], most: int = 12) -> str:
+    """For a message: the first few names, each of them short and harmless to a terminal."""
+    shown = [repr(str(name)[:60])[1:-1] for name in islice(names, most)]
+    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def say(text: str) -> None:

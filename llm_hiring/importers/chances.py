@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy.special import rel_entr
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import Sheet, listed, number_in, read_sheet
+from llm_hiring.files.sheets import Sheet, number_in, read_sheet
+from llm_hiring.files.terminal import listed
 from llm_hiring.importers.raw_games import UNKNOWN, Found, Notes, counted
 from llm_hiring.importers.spellings import fold
 from llm_hiring.importers.user_options import Stated

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import Sheet, listed, name_key
+from llm_hiring.files.sheets import Sheet, name_key
+from llm_hiring.files.terminal import listed
 from llm_hiring.importers.raw_games import NoGames
 
 Roles = dict[str, list[str]]

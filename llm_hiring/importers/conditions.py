@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import listed
-from llm_hiring.files.terminal import quoted
+from llm_hiring.files.terminal import listed, quoted
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.importers import groups

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import BLANKS, Sheet, listed
+from llm_hiring.files.sheets import BLANKS, Sheet
+from llm_hiring.files.terminal import listed
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES, STATUSES
 from llm_hiring.importers.columns import EXPORTED, Roles

@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import BLANKS, Sheet, listed, name_key, read_sheet
+from llm_hiring.files.sheets import BLANKS, Sheet, name_key, read_sheet
+from llm_hiring.files.terminal import listed
 from llm_hiring.game.agent import Response
 from llm_hiring.importers import answers, columns
 from llm_hiring.importers.condition_names import treatment_in

@@ -11,7 +11,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from llm_hiring.errors import InputError
 from llm_hiring.experiments.toma.city import Jobs, jobs_of
-from llm_hiring.files.sheets import listed, name_key
+from llm_hiring.files.sheets import name_key
+from llm_hiring.files.terminal import listed
 from llm_hiring.importers.raw_games import Found, Notes
 from llm_hiring.importers.spellings import fold, natural
 from llm_hiring.importers.user_options import Stated

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import listed, name_key
+from llm_hiring.files.sheets import name_key
+from llm_hiring.files.terminal import listed
 from llm_hiring.game.streams import RANDOM_SCHEME
 from llm_hiring.importers import chances, records
 from llm_hiring.importers import seat_key as keys

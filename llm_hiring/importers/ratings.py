@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
 from llm_hiring.experiments.toma.job_classes import Ratings
-from llm_hiring.files.sheets import Sheet, listed, name_key, number_in, read_sheet
+from llm_hiring.files.sheets import Sheet, name_key, number_in, read_sheet
+from llm_hiring.files.terminal import listed
 from llm_hiring.importers.raw_games import counted
 from llm_hiring.importers.spellings import names_in
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import listed
+from llm_hiring.files.terminal import listed
 from llm_hiring.game.agent import Response
 
 UNKNOWN = -1

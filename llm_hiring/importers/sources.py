@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 
 from llm_hiring.errors import InputError
 from llm_hiring.files import table_formats
-from llm_hiring.files.sheets import listed, read_sheet
+from llm_hiring.files.sheets import read_sheet
+from llm_hiring.files.terminal import listed
 from llm_hiring.files.text import encodable
 from llm_hiring.importers import columns, empirica, otree, repeats
 from llm_hiring.importers.condition_names import treatment_in_path

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_hiring.errors import InputError
-from llm_hiring.files.sheets import Sheet, listed, number_in
+from llm_hiring.files.sheets import Sheet, number_in
+from llm_hiring.files.terminal import listed
 from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.importers import columns

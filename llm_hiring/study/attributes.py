@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.terminal import listed
 from llm_hiring.study.grammar import label_key, suggestion
 
 Attributes = dict[str, dict[str, str]]
@@ -42,12 +43,12 @@ def check_attributes(attributes: Attributes, label_sets: Iterable[Sequence[str]]
         named = {label_key(label): label for label in values}
         for label in (label for key, label in named.items() if key not in known):
             labels = tuple(known.values())
-            hint = suggestion(label, labels) or f" The labels are {_some(labels)}."
+            hint = suggestion(label, labels) or f" The labels are {listed(labels)}."
             raise InputError(f"attributes: {name} names {label!r}, which is no label.{hint}")
         for one in sets:
             lacking = [label for key, label in one.items() if key not in named]
             if 0 < len(lacking) < len(one):
-                raise InputError(f"attributes: {name} has no value for {_some(lacking)}. Add it.")
+                raise InputError(f"attributes: {name} has no value for {listed(lacking)}. Add it.")
 
 
 def values_of(attributes: Attributes, labels: Sequence[str]) -> dict[str, list[str]]:
@@ -73,7 +74,3 @@ def _entries(given: object) -> Iterator[tuple[str, Iterable[tuple[object, object
         if not all(label for label, _, _ in parts):
             raise InputError(f"attributes: {text!r} cannot be read. Write it as {EXAMPLE}.")
         yield name, [(label, value) for label, _, value in parts]
-
-
-def _some(labels: Sequence[str]) -> str:
-    return ", ".join(labels[:10]) + ", ..." * (len(labels) > 10)

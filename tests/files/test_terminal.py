@@ -6,13 +6,20 @@ import pytest
 from hosted_runs import command, error, faulty, from_call, start
 from model_server import completion, from_the_table
 
-from llm_hiring.files.terminal import quoted
+from llm_hiring.files.terminal import listed, quoted
 
 STEERING = "\x1b]0;title\x07\x1b[2J\x9b1m\r\u202e"
 
 
 def steers(text):
     return bool(set(text) & set("\x1b\x07\x9b\r\u202e"))
+
+
+def test_a_list_in_a_message_is_short_and_harmless():
+    assert listed(["O'Neil", "Zoë"]) == "O'Neil, Zoë"
+    assert listed(range(1003), 2) == "0, 1 and 1,001 more"
+    assert listed(["x" * 99]) == "x" * 60
+    assert not steers(listed([STEERING]))
 
 
 @pytest.mark.parametrize("path", ["runs/a", "my runs/a&b", "Jo's (1)", "$HOME!", 'a"b\\', "~", ""])
