@@ -37,6 +37,7 @@ LLAMA3_ROPE = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 64,
 }
+SMOLLM3 = {"model_type": "smollm3", "no_rope_layers": [1, 0], "tie_word_embeddings": True}
 
 
 def reference_logits(config, weights, tokens):

@@ -21,11 +21,6 @@ BILLIONS = {"vocab_size": 100_000, "hidden_size": 4096, "intermediate_size": 80_
 
 
 @pytest.fixture
-def folder(tmp_path, models):
-    return tmp_path / "tiny"
-
-
-@pytest.fixture
 def use_hub(tmp_path, models, monkeypatch):
     """Points the hub's client at a loopback address, with an empty download folder."""
 
