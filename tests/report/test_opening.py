@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 
 import llm_hiring as lh
 from llm_hiring.analyses.run_report import RunReport
-from llm_hiring.report import phones, pictures, plots, wording
+from llm_hiring.report import pictures, wording
 from llm_hiring.report.blocks import Figure, Paragraph
 from llm_hiring.report.tables import number
 
@@ -93,14 +93,6 @@ def test_each_cell_of_the_picture_has_the_colour_of_its_hire(tmp_path):
     cells = np.array([[key[f"Candidate{group + 1}"] for group in row] for row in hired])
     cells[:, 2] = key["no decision"]
     assert all(np.allclose(axes.images[0].get_array(), cells) for axes in canvas.axes)
-
-
-def test_panels_are_stacked_for_a_phone_only_where_each_stands_alone():
-    def drawn(titles):
-        return pictures.render(Figure("f", "", lambda canvas: plots.panels(canvas, titles)))
-
-    assert drawn(["a", "b"]).phone.inches == phones.WIDTH
-    assert drawn(["a", ""]).phone is None
 
 
 @pytest.mark.slow

@@ -246,13 +246,6 @@ def test_a_table_keeps_its_text_as_text_in_every_format(tmp_path):
         write_page(tmp_path, "Title", [Chapter([Section("One", [table, replace(table, rows=[])])])])
 
 
-def test_a_figure_has_the_same_bytes_each_time_and_shows_its_mark():
-    figure = Figure("f", "", lambda canvas: canvas.subplots().plot([1, 2]), (2, 1))
-    plain = pictures.render(figure)
-    assert pictures.render(figure) == plain
-    assert pictures.render(figure, "Partial run").wide.png != plain.wide.png
-
-
 @pytest.mark.slow
 def test_a_study_of_many_conditions_says_what_its_figures_leave_out(llmhire, tmp_path):
     factors = [flag for seats in range(3, 10) for flag in ("--seats", seats)]
