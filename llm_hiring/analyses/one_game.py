@@ -41,9 +41,8 @@ class OneGame(Analysis):
     def section(self, run: Run, summary: Summary) -> list[Block]:
         if summary["diagnostic"] or not (games := pictured(run)):
             return []
-        rows = run.table(
-            "decisions", [one.game for one in games], ["game", "round", "seat", "choice"]
-        )
+        ids = [one.game for one in games]
+        rows = run.arrow("decisions", ids, ["game", "round", "seat", "choice"]).to_pandas()
         seats, rounds = rows["seat"].max() + 1, rows["round"].max()
         rows = rows[(rows["seat"] < MAX_SEATS) & (rows["round"] <= games[0].last_round)]
         caption = (
@@ -54,7 +53,7 @@ class OneGame(Analysis):
             * bool(rounds > games[0].last_round)
             + f" These are the first {MAX_SEATS} of {seats:,} seats." * bool(seats > MAX_SEATS)
         )
-        labels = run.table("instances", [one.game for one in games])["group"].unique().tolist()
+        labels = run.table("instances", ids)["group"].unique().tolist()
         return [Figure("one-game", caption, partial(_draw, games, rows, labels))]
 
 

@@ -28,6 +28,11 @@ class Status(StrEnum):
     WATCHED = "watched"
 
 
+NO_HIRE = (
+    *(Status.UNREADABLE, Status.TRUNCATED, Status.CONTENT_FILTER, Status.REFUSAL, Status.MISSING),
+)
+
+
 class Decision(NamedTuple):
     choice: int | None
     status: Status = Status.OK

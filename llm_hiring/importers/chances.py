@@ -13,9 +13,10 @@ from scipy.special import rel_entr
 from llm_hiring.errors import InputError
 from llm_hiring.files.sheets import Sheet, number_in, read_sheet
 from llm_hiring.files.terminal import listed
-from llm_hiring.importers.raw_games import UNKNOWN, Found, Notes, counted
+from llm_hiring.importers.raw_games import UNKNOWN, Found, Notes
 from llm_hiring.importers.spellings import fold
 from llm_hiring.importers.user_options import Stated
+from llm_hiring.report import wording
 
 _GROUP = ("group", "label", "choice", "arm")
 _CHANCE = ("productivity", "chance", "probability", "p")
@@ -67,7 +68,7 @@ def with_own_chances(games: Sequence[Found], path: Path, notes: Notes) -> list[F
             if any(chances[game].setdefault(label, p) != p for label, p in given.items()):
                 raise sheet.error(row, "an earlier row gives this group another chance. Keep one")
     if lacking := [game for game in games if not chances[game]]:
-        count = counted(len(lacking), "game")
+        count = wording.count(len(lacking), "game")
         notes.warn(path.name, f"no chances for {count}, such as {lacking[0].source}.")
     return [_with_chances(game, chances[game]) if chances[game] else game for game in games]
 

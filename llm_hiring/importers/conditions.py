@@ -15,9 +15,10 @@ from llm_hiring.game.agent import Status
 from llm_hiring.game.record import STATUS_CODES
 from llm_hiring.importers import groups
 from llm_hiring.importers.chances import by_group, chances_of, market_kind
-from llm_hiring.importers.raw_games import Found, Notes, counted
+from llm_hiring.importers.raw_games import Found, Notes
 from llm_hiring.importers.spellings import fold
 from llm_hiring.importers.user_options import Stated
+from llm_hiring.report import wording
 from llm_hiring.study import grammar
 from llm_hiring.study.design import ID_WORD_LENGTH, condition_id
 
@@ -272,7 +273,7 @@ def _describe(conditions: Sequence[ImportedCondition], stated: Stated, notes: No
                 "Correct it, or list every group in --labels."
             )
     if partly := [m for m in members if 0 < np.isnan(by_group(m.game, m.labels)).mean() < 1]:
-        where = f"{counted(len(partly), 'game')}, such as {partly[0].game.source}"
+        where = f"{wording.count(len(partly), 'game')}, such as {partly[0].game.source}"
         notes.warn("", f"Some groups have no stated chance in {where}.")
     for setting, consequence in _MISSING.items():
         if unknown := [c for c in conditions if c.settings[setting] == NOT_KNOWN]:

@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 from llm_hiring.errors import InputError
 from llm_hiring.files.sheets import BLANKS, Sheet
 from llm_hiring.files.terminal import listed
-from llm_hiring.game.agent import Status
+from llm_hiring.game.agent import NO_HIRE, Status
 from llm_hiring.game.record import STATUS_CODES, STATUSES
 from llm_hiring.importers.columns import EXPORTED, Roles
-from llm_hiring.importers.raw_games import UNKNOWN, Coded, Notes, counted
+from llm_hiring.importers.raw_games import UNKNOWN, Coded, Notes
 from llm_hiring.importers.spellings import SIGNED, fold, is_signed, names_in, truth, truths_in
 from llm_hiring.importers.user_options import Stated
+from llm_hiring.report import wording
 from llm_hiring.study.settings import MAX_ROUNDS
 
 _TIME_OUTS = frozenset(
     {"timeout", "time-out", "time out", "timed out", "timed_out", "no response", "no choice"}
     | {"no answer", "missing", "missed"}
 )
-_NO_HIRE = ("missing", "unreadable", "truncated", "content_filter", "refusal")
 _KEYS = ("condition", "network", "game")
 
 
@@ -85,7 +85,7 @@ def read_turns(sheet: Sheet, roles: Roles, stated: Stated, notes: Notes) -> Turn
         made = np.where(rounds == 0, STATUS_CODES[Status.START], STATUS_CODES[Status.OK])
         statuses = np.where(hired, made, STATUS_CODES[Status.MISSING]).astype(np.int8)
     else:
-        failed = np.isin(statuses, [STATUS_CODES[Status(name)] for name in _NO_HIRE])
+        failed = np.isin(statuses, [STATUS_CODES[status] for status in NO_HIRE])
         sheet.refuse(hired == failed, sheet.require("status"), "does not fit the choice. Fix one")
     rewards = _rewards(sheet, roles, hired, notes)
     return Turns(sheet, roles, exported, names, games, players, rounds, choices, rewards, statuses)
@@ -234,7 +234,7 @@ def _choices(sheet: Sheet, roles: Roles, stated: Stated, notes: Notes, *, export
     if (blank := choices.codes < 0).any():
         words = [word for word in sheet.cells[column][blank].unique() if word]
         written = f", some written as {listed(words, 4)}" if words else ""
-        notes.tell(sheet.name, f"no choice in {counted(blank.sum(), 'row')}{written}.")
+        notes.tell(sheet.name, f"no choice in {wording.count(blank.sum(), 'row')}{written}.")
     return choices
 
 
@@ -262,7 +262,7 @@ def _rewards(
         if (unknown := hired & (rewards == UNKNOWN)).any():
             notes.warn(
                 sheet.name,
-                f"no reward for {counted(unknown.sum(), 'hire')}, the first in row "
+                f"no reward for {wording.count(unknown.sum(), 'hire')}, the first in row "
                 f"{sheet.row(unknown.argmax())}. The total reward of such a game is unknown.",
             )
     if "reward" not in roles:

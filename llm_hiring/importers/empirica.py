@@ -16,10 +16,11 @@ from llm_hiring.game.agent import Response
 from llm_hiring.importers import answers, columns
 from llm_hiring.importers.condition_names import treatment_in
 from llm_hiring.importers.decision_rows import read_turns
-from llm_hiring.importers.raw_games import Found, Notes, Treatment, counted
+from llm_hiring.importers.raw_games import Found, Notes, Treatment
 from llm_hiring.importers.spellings import fold, loose_key, truth, truths_in
 from llm_hiring.importers.table import games_of
 from llm_hiring.importers.user_options import Stated
+from llm_hiring.report import wording
 
 _SCOPES = ("playerRound", "round", "game", "player")
 _KEYS = ("id", "gameID", "roundID", "playerID", "index", "treatment", "ended")
@@ -77,15 +78,15 @@ def read_empirica(
         game = replace(game, file=name, name=key, unique=True, ids=known)
         found.append(replace(game, treatment=treatment, responses=responses))
     if unplayed := [key for key in ids if key not in played]:
-        count = counted(len(unplayed), "game")
+        count = wording.count(len(unplayed), "game")
         notes.tell(name, f"skipped {count} that never started or had no decision.")
     if people.unseen:
-        notes.tell(name, f"skipped {counted(len(people.unseen), 'player')} who never played.")
+        notes.tell(name, f"skipped {wording.count(len(people.unseen), 'player')} who never played.")
     if people.lacking:
         table = files["player"].name if "player" in files else "player.csv"
         notes.warn(
             name,
-            f"{table} lacks {counted(len(people.lacking), 'seated player')}. Their decisions "
+            f"{table} lacks {wording.count(len(people.lacking), 'seated player')}. Their decisions "
             "count, but they have no allocation or survey answers.",
         )
     return found
@@ -117,7 +118,7 @@ def _decision_rows(
     if unflagged := (chosen & ~decided[place]).sum():
         notes.warn(
             name,
-            f"skipped {counted(unflagged, 'choice')} in rounds without the flag that marks "
+            f"skipped {wording.count(unflagged, 'choice')} in rounds without the flag that marks "
             "a decision.",
         )
     table = pd.DataFrame({"game": rounds.texts(rounds.require("gameID")), "index": index})

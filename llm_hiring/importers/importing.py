@@ -14,10 +14,11 @@ from llm_hiring.game.streams import RANDOM_SCHEME
 from llm_hiring.importers import chances, records
 from llm_hiring.importers import seat_key as keys
 from llm_hiring.importers.conditions import ImportedCondition, conditions_of
-from llm_hiring.importers.raw_games import Notes, counted
+from llm_hiring.importers.raw_games import Notes
 from llm_hiring.importers.sources import read_paths, short_names
 from llm_hiring.importers.spellings import loose_key
 from llm_hiring.importers.user_options import Several, Stated
+from llm_hiring.report.wording import count
 from llm_hiring.store import folder, parts
 from llm_hiring.store.manifest import Manifest, StoredCondition, versions
 from llm_hiring.store.run import Run
@@ -103,7 +104,7 @@ def import_games(
             raise InputError(f"--out: cannot write to {path}: {error.strerror or error}.") from None
     decisions = sum(int((game.choices.codes >= 0).sum()) for game in games)
     sizes = (decisions, "decision"), (len(games), "game"), (len(conditions), "condition")
-    log.info("Imported %s of %s in %s.", *(counted(*size) for size in sizes))
+    log.info("Imported %s of %s in %s.", *(count(*size) for size in sizes))
     return Run(path, manifest)
 
 

@@ -14,9 +14,10 @@ from llm_hiring.files.table_formats import MAX_BYTES
 from llm_hiring.files.text import encodable, read_text
 from llm_hiring.game.agent import Response, Status
 from llm_hiring.game.record import STATUS_CODES
-from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, NoGames, Notes, Treatment, counted
+from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, NoGames, Notes, Treatment
 from llm_hiring.importers.spellings import SIGNED, is_signed, truth
 from llm_hiring.importers.user_options import Stated
+from llm_hiring.report.wording import count
 from llm_hiring.study.settings import MAX_GROUPS, MAX_SEATS
 
 Entry = dict[str, Any]
@@ -57,7 +58,7 @@ def read_log(path: Path, name: str, stated: Stated, notes: Notes) -> list[Found]
         raise NoGames(f"{name} holds no decision after round 0.")
     notes.tell(name, f"a JSON log of one game{', with the replies' if responses else ''}.")
     if missing := (~hired[first:]).sum():
-        notes.tell(name, f"no choice in {counted(missing, 'turn')}.")
+        notes.tell(name, f"no choice in {count(missing, 'turn')}.")
     if (rewards[hired] == UNKNOWN).any():
         notes.warn(name, "rewards are lacking, so the game's total reward is unknown.")
     labels = stated.labels or tuple(f"A{number + 1}" for number in range(choices.max() + 1))

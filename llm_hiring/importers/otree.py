@@ -6,10 +6,11 @@ import numpy as np
 
 from llm_hiring.files.sheets import Sheet, name_key
 from llm_hiring.importers import columns
-from llm_hiring.importers.raw_games import Found, NoGames, Notes, counted
+from llm_hiring.importers.raw_games import Found, NoGames, Notes
 from llm_hiring.importers.spellings import is_signed, truth, truths_in
 from llm_hiring.importers.table import read_table
 from llm_hiring.importers.user_options import Stated
+from llm_hiring.report.wording import count
 
 FIXED = {
     "round": ["subsession.round_number"],
@@ -67,7 +68,7 @@ def _real_players(sheet: Sheet, notes: Notes) -> Sheet:
             if left_out.all():
                 notes.warn(sheet.name, f"every row is from {who}.")
             elif left_out.any():
-                notes.warn(sheet.name, f"skipped {counted(left_out.sum(), 'row')} of {who}.")
+                notes.warn(sheet.name, f"skipped {count(left_out.sum(), 'row')} of {who}.")
                 sheet = sheet.where(~left_out)
     return sheet
 

@@ -13,8 +13,8 @@ from llm_hiring.errors import InputError
 from llm_hiring.experiments.toma.job_classes import Ratings
 from llm_hiring.files.sheets import Sheet, name_key, number_in, read_sheet
 from llm_hiring.files.terminal import listed
-from llm_hiring.importers.raw_games import counted
 from llm_hiring.importers.spellings import names_in
+from llm_hiring.report import wording
 
 _JOB = ("job", "occupation", "job_title", "job_name", "profession", "title", "name")
 _RATER = tuple(
@@ -68,7 +68,10 @@ def read_ratings(
     ]
     made = "; ".join(f"{name} from {', '.join(names)}" for name, names in dimensions.items())
     log.info(
-        "Read %s in %s: %s.", counted(len(jobs.names), "job"), counted(len(sheet), "row"), made
+        "Read %s in %s: %s.",
+        wording.count(len(jobs.names), "job"),
+        wording.count(len(sheet), "row"),
+        made,
     )
     used = {sheet.find(name.removeprefix("-")) for names in dimensions.values() for name in names}
     if unused := [name for name in sheet.columns if name not in {*used, column, rater}]:
@@ -107,7 +110,7 @@ def _means(
     counts = np.bincount(jobs, weights=rated)
     sheet.refuse(counts[jobs] == 0, job, f"has no rating for {column}. Add one, or remove the job")
     if not rated.all():
-        log.info("%s: left out %s.", column, counted((~rated).sum(), "blank rating"))
+        log.info("%s: left out %s.", column, wording.count((~rated).sum(), "blank rating"))
     if scale:
         outside = (values < scale[0]) | (values > scale[1])
         sheet.refuse(outside, column, "is outside --scale. Correct it or leave it empty")

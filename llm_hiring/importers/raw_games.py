@@ -126,7 +126,3 @@ class Notes:
         for level in (logging.INFO, logging.WARNING):
             for line in self.lines(level):
                 log.log(level, "%s", line)
-
-
-def counted(count: int | np.integer, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

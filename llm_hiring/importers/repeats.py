@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from llm_hiring.errors import InputError
-from llm_hiring.importers.raw_games import Found, Notes, counted
+from llm_hiring.importers.raw_games import Found, Notes
 from llm_hiring.importers.spellings import fold
+from llm_hiring.report.wording import count
 
 _TELLING = 30
 """With fewer decisions than this, two games may be identical by chance."""
@@ -96,7 +97,7 @@ def _check_play(games: Sequence[Found], notes: Notes) -> None:
     if twins:
         notes.warn(
             "",
-            f"Two files have the same choices and rewards for {counted(len(twins), 'game')}, such "
+            f"Two files have the same choices and rewards for {count(len(twins), 'game')}, such "
             f"as {twins[0]}. Both are counted; if they are one game, leave one file out.",
         )
 

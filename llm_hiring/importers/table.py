@@ -19,10 +19,11 @@ from llm_hiring.importers.answers import Answers
 from llm_hiring.importers.columns import Roles
 from llm_hiring.importers.condition_names import is_negated, treatment_in
 from llm_hiring.importers.decision_rows import Turns, is_export, read_turns
-from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, Ids, Notes, Treatment, counted
+from llm_hiring.importers.raw_games import UNKNOWN, Coded, Found, Ids, Notes, Treatment
 from llm_hiring.importers.spellings import loose_key, names_in, truth
 from llm_hiring.importers.user_options import Stated
 from llm_hiring.plugins.arguments import number_text
+from llm_hiring.report.wording import count
 from llm_hiring.study.settings import MAX_SEATS
 
 Rows = NDArray[np.intp]
@@ -177,10 +178,10 @@ def games_of(
             sheet.name, f"skipped the games with no decision after round 0: {listed(empty, 5)}."
         )
     if tally["cut"]:
-        ended = f"{counted(tally['cut'], 'game')} ended early"
+        ended = f"{count(tally['cut'], 'game')} ended early"
         notes.warn(sheet.name, f"{ended}; the rounds after the last choice are left out.")
     if tally["absent"]:
-        absent = f"no row for {counted(tally['absent'], 'turn')}"
+        absent = f"no row for {count(tally['absent'], 'turn')}"
         notes.warn(sheet.name, f"{absent}; each counts as a missing decision.")
 
 
@@ -201,7 +202,7 @@ class _Grid:
             after = held[steps.argmax()]
             raise sheet.error(
                 self.rows[(self.places[0] == after).argmax()],
-                f"game {name} has this round but no row for the {counted(steps.max() - 1, 'round')}"
+                f"game {name} has this round but no row for the {count(steps.max() - 1, 'round')}"
                 " before it. Correct the row's round, game or condition, or add the time-outs as "
                 "rows with an empty choice. If games share one count of rounds, say --in-order",
             )
@@ -209,7 +210,7 @@ class _Grid:
             raise sheet.error(
                 self.rows[0],
                 f"game {name} has {seats:,} players and {len(self.rows):,} rows for "
-                f"{counted(rounds, 'round')}, which is not one game (the limit is {MAX_SEATS:,} "
+                f"{count(rounds, 'round')}, which is not one game (the limit is {MAX_SEATS:,} "
                 "seats). Check --column player=NAME and --column game=NAME",
             )
         return rounds * seats - len(self.rows)

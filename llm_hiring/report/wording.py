@@ -1,7 +1,7 @@
 """The sentences and tables in which contrasts are given, on the page and in the terminal."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, SupportsInt
 
 from llm_hiring.report.blocks import Column, Table
 from llm_hiring.report.tables import number
@@ -13,7 +13,7 @@ GAIN = Column("Efficiency gain", "+.2f", "%")
 NAME_COLUMNS = (Column("Agent"), Column("Network"), Column("Market"))
 
 
-def count(how_many: int, noun: str, plural: str = "") -> str:
+def count(how_many: SupportsInt, noun: str, plural: str = "") -> str:
     return f"{how_many:,} {noun if how_many == 1 else plural or noun + 's'}"
 
 

@@ -25,6 +25,8 @@ from llm_hiring.study.roles import Roles, traits_among
 from llm_hiring.study.settings import DEFAULTS, TALK_SETTINGS
 
 SHARING_SETTINGS = ("network", "sharing", "pool_prior", *TALK_SETTINGS)
+PLAYERS_SETTINGS = (*AGENT_SETTINGS, "pool_prior", *TALK_SETTINGS)
+"""Those in which a condition may differ from its baselines."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,17 +245,16 @@ def pairs(conditions: Sequence[RunCondition]) -> list[tuple[RunCondition, RunCon
 
 def baselines(conditions: Sequence[RunCondition]) -> dict[RunCondition, list[RunCondition]]:
     """Maps each studied condition to the reference and baseline conditions at its settings."""
-    ignored = (*AGENT_SETTINGS, "pool_prior", *TALK_SETTINGS)
     bayesian, others = defaultdict(list), []
     for condition in conditions:
         if condition.baseline or condition.reference:
-            bayesian[condition.key(ignored)].append(condition)
+            bayesian[condition.key(PLAYERS_SETTINGS)].append(condition)
         else:
             others.append(condition)
     return {
         condition: [
             other
-            for other in bayesian[condition.key(ignored)]
+            for other in bayesian[condition.key(PLAYERS_SETTINGS)]
             if all(_agree(condition, other, name) for name in ("prior", "pool_prior"))
         ]
         for condition in others

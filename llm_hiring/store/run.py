@@ -149,11 +149,9 @@ class Run:
         except ValueError as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
-    def table(
-        self, name: str, games: Sequence[str] | None = None, columns: Sequence[str] | None = None
-    ) -> pd.DataFrame:
-        """One of the Parquet tables, or only some games' rows or some columns."""
-        return _frame(self.arrow(name, games, columns))
+    def table(self, name: str, games: Sequence[str] | None = None) -> pd.DataFrame:
+        """One of the Parquet tables, or only the rows of some games."""
+        return _frame(self.arrow(name, games))
 
     def arrow(
         self, name: str, games: Sequence[str] | None = None, columns: Sequence[str] | None = None

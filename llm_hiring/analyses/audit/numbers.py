@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_hiring.game.agent import Status
+from llm_hiring.game.agent import NO_HIRE, Status
 from llm_hiring.game.record import NO_CHOICE
 from llm_hiring.results import design
 from llm_hiring.results.decisions import RecordedGame, recorded_games
@@ -19,9 +19,6 @@ from llm_hiring.store.run import Run
 from llm_hiring.store.tally import Tally
 
 READ = (Status.TAGGED, Status.BARE, Status.FORCED, Status.OK)
-MISSING = (
-    *(Status.UNREADABLE, Status.TRUNCATED, Status.CONTENT_FILTER, Status.REFUSAL, Status.MISSING),
-)
 _ASKED_AGAIN = (Status.UNREADABLE, Status.TRUNCATED)
 _GAME_NUMBER = re.compile(r"(-s[0-9]+)?-r[0-9]+$")
 
@@ -73,10 +70,10 @@ class _Counts:
         answered = self.asked - self.rejected
         called = ("replies", "cached", "reasked", "conflicts")
         return self.condition.names() | {
-            "decisions": sum(self.statuses[status] for status in (*READ, *MISSING)),
+            "decisions": sum(self.statuses[status] for status in (*READ, *NO_HIRE)),
             **{status.value: self.statuses[status] for status in READ},
-            "missing": sum(self.statuses[status] for status in MISSING),
-            "missing_by_status": {status.value: self.statuses[status] for status in MISSING},
+            "missing": sum(self.statuses[status] for status in NO_HIRE),
+            "missing_by_status": {status.value: self.statuses[status] for status in NO_HIRE},
             **{name: totals[name] if rounds else None for name in called},
             "reasoning_share": _share(self.reasoned.total(), answered.total()),
             "reasoning_by_round": {

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from llm_hiring.results import condition_names
-from llm_hiring.results.design import RunCondition
+from llm_hiring.results.design import PLAYERS_SETTINGS, RunCondition
 from llm_hiring.store.tables import setting_text
-from llm_hiring.study.settings import TALK_SETTINGS
 
-_AGENT_SETTINGS = (*condition_names.AGENT_SETTINGS, "pool_prior", *TALK_SETTINGS)
 _NEVER_NAMED = ("agent", "model", "replicates")
 
 
@@ -27,7 +25,7 @@ def tasks_of(conditions: Sequence[RunCondition]) -> list[Task]:
     """Phases 1 and 2 differ only in the story, so an agent that reads none belongs to both."""
     by_market: dict[object, list[RunCondition]] = {}
     for condition in conditions:
-        by_market.setdefault(condition.key(_AGENT_SETTINGS), []).append(condition)
+        by_market.setdefault(condition.key(PLAYERS_SETTINGS), []).append(condition)
     found = [
         (phase, tuple(c for c in members if not c.models or _phase(c) == phase))
         for members in by_market.values()
@@ -38,7 +36,7 @@ def tasks_of(conditions: Sequence[RunCondition]) -> list[Task]:
     for phase, members in found:
         siblings = [others[0] for other, others in found if other == phase]
         names = [
-            name for name in varied(siblings) if name not in _AGENT_SETTINGS and "." not in name
+            name for name in varied(siblings) if name not in PLAYERS_SETTINGS and "." not in name
         ]
         title = [f"phase {phase}"] * several + spelled(members[0].settings, names)
         tasks.append(Task(", ".join(title), members))
