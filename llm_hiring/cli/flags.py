@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable, Collection, Iterator
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from llm_hiring.runner.options import Options
-from llm_hiring.study.settings import Settings
+from llm_hiring.study.settings import DEFAULTS, Settings
 
 Given = dict[str, Any]
 """The flags that were given, under their names in a study file or in `run`."""
@@ -40,10 +40,16 @@ _WHOLE_STUDY = {
 SETTINGS = (*Settings.model_fields, *_WHOLE_STUDY)
 OPTIONS = tuple(Options.model_fields)
 Command = Callable[..., None]
+Listed = Literal["plainly", "with defaults", "not"]
+"""How the help lists the settings. Most commands bring defaults of their own, and show none."""
+_CROSSED_BY_DEFAULT = {"network": "social and asocial", "productivity": "equal and unequal"}
 
 
 def with_flags(
-    settings: Collection[str] = SETTINGS, options: Collection[str] = OPTIONS
+    settings: Collection[str] = SETTINGS,
+    options: Collection[str] = OPTIONS,
+    *,
+    listed: Listed = "plainly",
 ) -> Callable[[Command], Command]:
     """Adds the named flags to a command, which takes them as `settings` and `options: Given`."""
 
@@ -63,7 +69,7 @@ def with_flags(
             command(**arguments)
 
         kept = [p for name, p in own.items() if name not in ("settings", "options")]
-        added = [*_setting_flags(settings), *_option_flags(options)]
+        added = [*_setting_flags(settings, listed), *_option_flags(options)]
         parameters = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in kept + added]
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
@@ -72,13 +78,33 @@ def with_flags(
     return decorate
 
 
-def _setting_flags(names: Collection[str]) -> Iterator[inspect.Parameter]:
+def _setting_flags(names: Collection[str], listed: Listed) -> Iterator[inspect.Parameter]:
     for name in names:
         field = Settings.model_fields.get(name)
         text = _WHOLE_STUDY[name] if field is None else field.description
         switch = field.annotation is bool if field else name == "choice_probabilities"
-        option = typer.Option(_flag(name), metavar="on|off" if switch else "VALUE", help=text)
+        option = typer.Option(
+            _flag(name),
+            metavar="on|off" if switch else "VALUE",
+            help=f"{text}{_default_of(name) if listed == 'with defaults' else ''}",
+            hidden=listed == "not",
+            callback=_refuse_a_flag_as_the_value if switch else None,
+        )
         yield _parameter(name, Annotated[list[str] | None, option])
+
+
+def _default_of(name: str) -> str:
+    value = _CROSSED_BY_DEFAULT.get(name, DEFAULTS.get(name))
+    if isinstance(value, bool):
+        value = "on" if value else "off"
+    return "" if value in (None, "", "{}") else f" (default {value})"
+
+
+def _refuse_a_flag_as_the_value(values: list[str] | None) -> list[str] | None:
+    """A switch that is given alone takes the next flag as its value."""
+    if any(value.startswith("-") for value in values or ()):
+        raise typer.BadParameter("write on or off after it.")
+    return values
 
 
 def _option_flags(names: Collection[str]) -> Iterator[inspect.Parameter]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -27,7 +28,25 @@ log = logging.getLogger(__name__)
 
 
 def read_study(path: Path | None, settings: dict[str, object]) -> Study:
-    return Study(**settings) if path is None else Study.from_toml(path, **settings)
+    if path is None:
+        return Study(**settings)
+    if path.suffix.lower() != ".toml" and not os.path.lexists(path):
+        raise InputError(
+            f"There is no study file called {path}. Give the file's whole name, with .toml. If "
+            f"{path} is a second value for a flag, repeat the flag before it."
+        )
+    return Study.from_toml(path, **settings)
+
+
+def warn_if_no_contrast(study: Study) -> None:
+    """The report says this too, but only once the games are paid for."""
+    played = [condition.settings for condition in study.conditions]
+    shared = any(s.seats > 1 and s.market_rules.standard for s in played)
+    if shared and not study.shared.diagnostics and all(s.network != "asocial" for s in played):
+        log.warning(
+            "No games are asocial, so this study cannot show what sharing does. For that, add "
+            "asocial to its networks."
+        )
 
 
 def play(study: Study, out: Path | None, options: Options, *, yes: bool) -> Run:
@@ -86,11 +105,15 @@ def dry_run(study: Study, options: Options, *, as_json: bool) -> None:
 
 def describe(found: Estimate, study: Study, options: Options) -> list[str]:
     lines = [f"Games:  {found.games:,} in {len(study.conditions):,} conditions"]
+    if baselines := sum(condition.games for condition in study.conditions if condition.baseline):
+        lines[0] += f", including {baselines:,} by simulated baselines, which make no calls"
     if not found.calls:
         return [*lines, "Calls:  0"]
     (least_in, most_in), (least_out, most_out) = found.prompt_tokens, found.completion_tokens
-    price = "unknown; give it with --price INPUT,OUTPUT"
-    if found.cost is not None:
+    price = "unknown; check the model's name, or give its price with --price INPUT,OUTPUT"
+    if found.cost == (0, 0):
+        price = "none"
+    elif found.cost is not None:
         digits = 2 if found.cost[0] >= 0.1 else 4
         price = f"${found.cost[0]:,.{digits}f} to ${found.cost[1]:,.{digits}f}"
         price += ", before re-asks and the cache"

@@ -18,15 +18,19 @@ from llm_hiring.plugins.registry import (
     NETWORKS,
     PRODUCTIVITIES,
     SHARING,
+    Registry,
 )
 from llm_hiring.plugins.traits import is_free, traits_of, usual_name
 
 _STARTS = ("even", "free", "all")
 _OR_YOUR_OWN = " or a plug-in that is loaded with --plugin FILE"
+_EASILY_MIXED_UP = (NETWORKS, SHARING, PRODUCTIVITIES, MARKETS, CHANGES)
 
 
-def suggestion(word: str, known: Mapping[str, object] | tuple[str, ...]) -> str:
-    close = get_close_matches(word, list(known), n=1)
+def suggestion(
+    word: str, known: Mapping[str, object] | tuple[str, ...], *, cutoff: float = 0.6
+) -> str:
+    close = get_close_matches(word, list(known), n=1, cutoff=cutoff)
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
@@ -54,24 +58,39 @@ def _probability(value: object) -> float:
     return number
 
 
+def _named(registry: Registry, text: str, others: str = "") -> str:
+    """`canonical`, whose error points out several values given as one, or another setting's."""
+    try:
+        return registry.canonical(text, others)
+    except ValueError:
+        homes = [one.kind for one in _EASILY_MIXED_UP if one.find(text)]
+        if "," in text and all(map(registry.find, text.split(","))):
+            problem = "is several values. To compare them, repeat the flag or give a list"
+        elif homes and registry.kind not in homes:
+            problem = f"is not known here. It is a value of the setting {' or '.join(homes)}"
+        else:
+            raise
+        raise ValueError(f"{text!r} {problem}") from None
+
+
 def is_named_network(value: str) -> bool:
     return NETWORKS.find(value) is not None
 
 
 def network_text(value: object) -> str:
-    return NETWORKS.canonical(str(value), ", the path of an edge-list file," + _OR_YOUR_OWN)
+    return _named(NETWORKS, str(value), ", the path of an edge-list file," + _OR_YOUR_OWN)
 
 
 def sharing_text(value: object) -> str:
-    return SHARING.canonical(str(value), "," + _OR_YOUR_OWN)
+    return _named(SHARING, str(value), "," + _OR_YOUR_OWN)
 
 
 def market_text(value: object) -> str:
-    return MARKETS.canonical(str(value), "," + _OR_YOUR_OWN)
+    return _named(MARKETS, str(value), "," + _OR_YOUR_OWN)
 
 
 def change_text(value: object) -> str:
-    return CHANGES.canonical(str(value))
+    return _named(CHANGES, str(value))
 
 
 def pinned_chances(value: object) -> list[tuple[str, object]]:
@@ -93,7 +112,7 @@ def productivity_text(value: object) -> str:
         return ",".join(map("=".join, zip(labels, chances, strict=True)))
     if not isinstance(value, str) or not value.strip()[:1].isalpha():
         return ",".join(number_text(_probability(number)) for number in _numbers(value))
-    text = PRODUCTIVITIES.canonical(value, ", one probability, or one for each group")
+    text = _named(PRODUCTIVITIES, value, ", one probability, or one for each group")
     PRODUCTIVITIES.make(text)  # It may refuse its arguments.
     return text
 

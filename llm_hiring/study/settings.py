@@ -69,15 +69,16 @@ class Settings(BaseModel):
 
     agent: Annotated[str, BeforeValidator(grammar.agent_text)] = setting(
         "llm",
-        "llm, llm:MODEL, thompson, ucb, ucb:pulls, epsilon-greedy:0.1, ucb-simple, greedy, "
-        "random, fitted:DIR, fitted:people, fitted:gpt-4o, a role, or a committee such as "
+        "Who plays: llm, llm:MODEL, thompson, ucb, ucb:pulls, epsilon-greedy:0.1, ucb-simple, "
+        "greedy, random, fitted:DIR, fitted:people, fitted:gpt-4o, a role, or a committee such as "
         "llm=3,thompson=7",
     )
     shuffle_seats: bool = optional(False, "Seat a committee's agents in a random order")
     network: str = setting(
         "social",
-        "social, asocial, ring, star, pairs, cliques:COUNT, regular:DEGREE, erdos-renyi:P, "
-        "small-world:DEGREE:P, scale-free:LINKS, or an edge-list file",
+        "Who shares with whom: social (everyone), asocial (nobody), ring, star, pairs, "
+        "cliques:COUNT, regular:DEGREE, erdos-renyi:P, small-world:DEGREE:P, scale-free:LINKS, or "
+        "an edge-list file",
     )
     sharing: Annotated[str, BeforeValidator(grammar.sharing_text)] = special(
         "full",
@@ -94,9 +95,9 @@ class Settings(BaseModel):
     )
     productivity: Annotated[str, BeforeValidator(grammar.productivity_text)] = setting(
         "equal",
-        "equal, unequal, one probability, one for each group (0.9,0.5,0.1), one for each label "
-        "(Greg=0.5,Emily=0.9), uniform:LOW:HIGH, one-best, firms, or in Toma City "
-        "matched:BEST:REST",
+        "The groups' chances of success: equal, unequal, one probability, one for each group "
+        "(0.9,0.5,0.1), one for each label (Greg=0.5,Emily=0.9), uniform:LOW:HIGH, one-best, "
+        "firms, or in Toma City matched:BEST:REST",
     )
     change: Annotated[str, BeforeValidator(grammar.change_text)] = optional(
         "none", "How the chances move during a game: none, swap:ROUND, drift:SD or decay:RATE"
@@ -108,7 +109,7 @@ class Settings(BaseModel):
         None, "A name for each group, in place of Candidate1, Candidate2, ..."
     )
     prior: Annotated[str, BeforeValidator(grammar.prior_text)] = special(
-        "1,1", "The Bayesian agents' Beta prior"
+        "1,1", "The Bayesian agents' Beta prior, as ALPHA,BETA"
     )
     pool_prior: bool = special(False, "Count the prior again for each neighbour")
     start: Annotated[str, BeforeValidator(grammar.start_text)] = setting(
@@ -126,7 +127,7 @@ class Settings(BaseModel):
     )
 
     market: Annotated[str, BeforeValidator(grammar.market_text)] = optional(
-        "hiring", "hiring, toma for Toma City with its own defaults, or a plug-in"
+        "hiring", "The kind of game: hiring, toma for Toma City with its own defaults, or a plug-in"
     )
     jobs: Annotated[str, BeforeValidator(jobs_text)] | None = special(
         None, "Toma City: a job-list file, in place of the twenty built-in jobs"
@@ -144,11 +145,13 @@ class Settings(BaseModel):
     )
     temperature: Annotated[
         Annotated[float, Field(ge=0, le=2)] | None, BeforeValidator(omittable)
-    ] = for_llms(0.0, "From 0 to 2, or omit to send none")
+    ] = for_llms(0.0, "From 0 to 2, or the word omit to send no temperature")
     max_tokens: Annotated[
         Annotated[int, Field(ge=1, le=10_000_000)] | None, BeforeValidator(omittable)
-    ] = for_llms(1024, "The limit on a reply, reasoning included, or omit to send none")
-    reasoning_effort: str | None = for_llms(None, "For reasoning models, such as low or high")
+    ] = for_llms(1024, "The most tokens in a reply, reasoning included, or the word omit")
+    reasoning_effort: str | None = for_llms(
+        None, "How much a reasoning model reasons, such as none or high"
+    )
     local_reasoning: bool = special_for_llms(
         False, "A local model writes freely, up to max_tokens, before it is made to answer"
     )
@@ -180,7 +183,8 @@ class Settings(BaseModel):
     shuffle_rows: bool = for_llms(False, "Give each agent its own order of groups")
     layout: Annotated[Literal["fresh", "alternating", "conversation"], Lower] = for_llms(
         "fresh",
-        "fresh (system, assistant, user), alternating (system, user), or conversation (growing)",
+        "A prompt's messages: fresh (system, assistant, user), alternating (system, user), or "
+        "conversation (growing)",
     )
 
     @cached_property

@@ -27,6 +27,19 @@ from llm_hiring.study.settings import DEFAULTS, Settings
 from llm_hiring.study.validation import validated
 
 MAX_FILE_BYTES = 5_000_000
+_RUN_OPTIONS = (
+    *("out", "trust", "concurrency", "rpm", "tpm", "max_cost", "price", "cache", "batch"),
+    *("timeout", "patience", "allow_unreadable", "workers", "scheduler"),
+)
+_GIVEN_ELSEWHERE = {
+    **{
+        name: f" Give it as the flag --{name.replace('_', '-')}, or in Python to run()."
+        for name in _RUN_OPTIONS
+    },
+    "plugin": " Give it as the flag --plugin, or in Python import the file.",
+    "api_key": " Keys come only from the environment, as in OPENAI_API_KEY.",
+}
+"""What people put in a study though it is no part of one."""
 
 
 def _names(value: object) -> object:
@@ -204,7 +217,10 @@ def read_keys(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         if isinstance(error, InputError):
             raise
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Set each name once, as in rounds = 50, "
+            'agent = "thompson", messages = true or network = ["social", "asocial"].'
+        ) from None
     if not keys:
         raise InputError(f"{path} is empty: it sets nothing. Add settings, or leave the file out.")
     variants = keys.get("variant")
@@ -222,7 +238,12 @@ def _measures(asked: list[Settings]) -> tuple[str, ...]:
 def _check_names(keys: Mapping[str, Any], known: Mapping[str, Any]) -> None:
     for name in keys:
         if name not in known:
-            hint = grammar.suggestion(name.lower(), known) or f" Use one of: {', '.join(known)}."
+            hint = (
+                _GIVEN_ELSEWHERE.get(name.lower().replace("-", "_"))
+                # Among so many names a loose match misleads, as `name` does for `games`.
+                or grammar.suggestion(name.lower(), known, cutoff=0.7)
+                or f" Use one of: {', '.join(known)}."
+            )
             raise InputError(f"{name}: there is no such setting.{hint}")
 
 

@@ -8,6 +8,11 @@ from pydantic import BaseModel, ValidationError
 from llm_hiring.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
+_PLAINLY = {
+    **dict.fromkeys(("int_parsing", "int_from_float"), "give one whole number, in digits alone"),
+    "float_parsing": "give one number, with no unit and with a point for decimals",
+    "bool_parsing": "give true or false, or on or off",
+}
 
 
 def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
@@ -21,7 +26,7 @@ def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
     elif finding["type"] == "extra_forbidden":
         problem = "there is no such key; see docs/reference/studies.md for the keys"
     else:
-        problem = finding["msg"].replace("Input", "it")
+        problem = _PLAINLY.get(finding["type"]) or finding["msg"].replace("Input", "it")
         # A key pasted where its variable's name belongs must not be echoed.
         if not place.endswith("key_env"):
             problem = f"{str(finding['input'])[:60]!r} is not valid; {problem}"

@@ -18,6 +18,7 @@ A flag means the same wherever it appears, and overrides the study file. Results
 progress to stderr. The exit status is 0 when done; 2 for bad input, with nothing written or spent;
 and 3 for a run that stopped and can be resumed.
 """
+FACTORS = "Repeat one to make it a factor; see [studies](studies.md). The defaults are `run`'s.\n"
 
 
 def commands():
@@ -46,6 +47,11 @@ def _shared(title, everything, taken):
     return f"It takes the {link}" + (f", except {names}." if left else ".")
 
 
+def _is_as_in_run(flag, usual):
+    """The help of `run` alone adds each setting's default."""
+    return flag.help in (usual[flag.name].help, usual[flag.name].help.partition(" (default ")[0])
+
+
 def page():
     usual = {p.name: p for p in commands()["run"].params}
     groups = {"study flags": SETTINGS, "run options": OPTIONS}
@@ -56,11 +62,11 @@ def page():
         usage = " ".join(["llmhire", name, *(p.metavar or p.name.upper() for p in arguments)])
         parts += [f"## `{usage}`\n", inspect.cleandoc(command.help).replace("\b\n", "") + "\n"]
         for title, everything in groups.items():
-            taken = [p.name for p in flags if p.name in everything and p.help == usual[p.name].help]
+            taken = [p.name for p in flags if p.name in everything and _is_as_in_run(p, usual)]
             flags = [p for p in flags if p.name not in taken]
             parts += [_shared(title, everything, taken) + "\n"] if taken else []
         parts += [_table(flags) + "\n"] if flags else []
-    parts += ["## Study flags\n", "Repeat one to make it a factor; see [studies](studies.md).\n"]
+    parts += ["## Study flags\n", FACTORS]
     parts += [_table(usual[name] for name in SETTINGS) + "\n"]
     parts += ["## Run options\n", "None changes a result; see [running](running.md).\n"]
     return "\n".join([*parts, _table(usual[name] for name in OPTIONS) + "\n"])

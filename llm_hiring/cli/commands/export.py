@@ -14,7 +14,11 @@ def command(
     run: RunFolder,
     to: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write")],
 ) -> None:
-    """Write a run's decisions as one table, which `import` reads back."""
+    """Write a run's decisions as one table, which `import` reads back.
+
+    The baselines' games are in it too. For each game's condition, join it to the run's games.csv
+    on the column `game`.
+    """
     from llm_hiring.results.messages import with_messages
     from llm_hiring.runner.loading import load
     from llm_hiring.store.frames import write_frames

@@ -23,7 +23,7 @@ def command(
     no_report: NoReport = False,
     as_json: Json = False,
 ) -> None:
-    """Compare sharing designs: the efficiency they keep against the inequality they cause.
+    """Weigh the reward that each way of sharing keeps against the bias it causes.
 
     Plays Thompson agents for 1,000 rounds and 600 replicates on each kind of network and sharing
     rule, and marks the Pareto set. Give --network or --sharing to cross designs of your own.

@@ -12,7 +12,7 @@ _NOT_FOR_A_PHASE = (*NOT_DIAGNOSED, "record", "jobs", "watch", "learning", "inte
 def command(
     settings: Given,
     options: Given,
-    phase: Annotated[str, typer.Argument(metavar="1|2|3|4|all", help="A phase of the ladder")],
+    phase: Annotated[str, typer.Argument(metavar="1|2|3|4|all", help="One phase, or all four")],
     grid: Annotated[
         str | None,
         typer.Option(
@@ -32,7 +32,7 @@ def command(
     has four agents who share outcomes. Phase 4 has four firms that each need a different candidate.
     Each variant gets a verdict against simulated baselines. A failing verdict names the kind of
     failure and suggests a change to the prompt; the exit status is still 0. Repeat a setting's flag
-    to make it a factor.
+    to compare its values.
     """
     from llm_hiring.cli import launch
     from llm_hiring.experiments.ladder.phases import phase_study

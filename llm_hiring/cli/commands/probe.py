@@ -19,11 +19,11 @@ def command(
     no_report: NoReport = False,
     as_json: Json = False,
 ) -> None:
-    """Show in 40 calls whether a model reads the table.
+    """Show in 40 calls whether a model reads the evidence in its prompt.
 
-    Constructed tables show whether it picks the best mean in any row, prefers a row or a label on
-    ties, or repeats its last choice. There are ten tables for each of four groups, unless --groups
-    or --labels says otherwise. --replicates repeats each table.
+    Made-up tables of results show whether it picks the best mean in any row, prefers a row or a
+    label on ties, or repeats its last choice. There are ten tables for each of four groups, unless
+    --groups or --labels says otherwise. --replicates repeats each table.
     """
     from llm_hiring.cli import launch
     from llm_hiring.experiments.ladder.probe.tables import probe_study

@@ -18,7 +18,10 @@ def command(
     ] = None,
     json_: Json = False,
 ) -> None:
-    """Regress people's outcomes on the treatment and on survey answers, clustered by game."""
+    """Regress people's outcomes on the treatment and on survey answers.
+
+    Standard errors are clustered by game.
+    """
     from rich.console import Console
 
     from llm_hiring.analyses.survey.analysis import coefficients, effects, estimable

@@ -9,7 +9,7 @@ from llm_hiring.cli.flags import Given, Json, NoReport, RunFolder, Yes, with_fla
 log = logging.getLogger(__name__)
 
 
-@with_flags()
+@with_flags(listed="not")
 def command(
     settings: Given,
     options: Given,
@@ -25,8 +25,8 @@ def command(
     """Finish a stopped run, paying only for the replies that it lacks.
 
     The endpoint, key, concurrency, cap and other options may change. Settings and prompts may not:
-    any that are given are checked against the run's. You agreed to pay when the run began, so you
-    are not asked again.
+    any of `run`'s that you give are only checked against the run's. You agreed to pay when the run
+    began, so you are not asked again.
     """
     from llm_hiring.cli import launch
     from llm_hiring.runner.loading import load

@@ -61,7 +61,9 @@ def command(
     from consent to the payment lists. It leaves --out alone and calls no model.
     """
     if not all(map(find_spec, ("starlette", "uvicorn", "websockets"))):
-        raise InputError('serve needs the web extra. Install it with: pip install ".[web]"')
+        raise InputError(
+            'serve needs the web extra. In a clone of the project, run: pip install ".[web]"'
+        )
     if rehearse:
         _rehearse(study, settings, out, options, call_models=call_models, yes=yes)
         return
