@@ -178,7 +178,7 @@ def test_every_how_to_is_played_except_the_one_that_waits_for_people():
 def test_a_how_to_works_from_top_to_bottom(llmhire, server, tmp_path, monkeypatch, title):
     how_to = section(f"### {title}")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    (tmp_path / "games.csv").write_text(made_up_games())
+    (tmp_path / "people.csv").write_text(made_up_games())
     for text in blocks(how_to, "toml"):
         (tmp_path / text.split()[1]).write_text(text)
     for words in commands_in(how_to):
