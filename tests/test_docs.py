@@ -15,7 +15,7 @@ from hosted_runs import command
 
 import llm_hiring
 from llm_hiring.agents.llm import variables
-from llm_hiring.models.shutdowns import shutdown_warning
+from llm_hiring.models.openai.shutdowns import shutdown_warning
 from llm_hiring.study.settings import DEFAULTS
 from llm_hiring.study.study import Shared
 

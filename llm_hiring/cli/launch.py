@@ -12,8 +12,8 @@ from rich.console import Console
 
 from llm_hiring.errors import InputError
 from llm_hiring.files.terminal import harmless, say
+from llm_hiring.models.openai.shutdowns import warn_of_shutdowns
 from llm_hiring.models.routes import Route
-from llm_hiring.models.shutdowns import warn_of_shutdowns
 from llm_hiring.runner.estimate import Estimate, estimate_seated
 from llm_hiring.runner.options import Options
 from llm_hiring.runner.playing import carry_out
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 def read_study(path: Path | None, settings: dict[str, object]) -> Study:
     if path is None:
         return Study(**settings)
-    if path.suffix.lower() != ".toml" and not os.path.lexists(path):
+    if path.suffix.lower() != ".toml" and not os.path.lexists(path.expanduser()):
         raise InputError(
             f"There is no study file called {path}. Give the file's whole name, with .toml. If "
             f"{path} is a second value for a flag, repeat the flag before it."

@@ -62,7 +62,8 @@ class Seating:
                 raise InputError(
                     f"agent: {kind!r} is not known.{grammar.suggestion(kind, known)} Use "
                     f"{', '.join(known)}, a role under [roles.{kind}], a plug-in that is loaded "
-                    f"with --plugin FILE, or from Python pass agents={{{kind!r}: YourAgent}}."
+                    f"with --plugin FILE, or from Python pass agents={{{kind!r}: YourAgent}}. "
+                    "A model's name goes in --model."
                 )
             if not people:
                 raise InputError(PEOPLE_PLAY_ELSEWHERE)

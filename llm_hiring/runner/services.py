@@ -14,8 +14,8 @@ from llm_hiring.models.caller import Service
 from llm_hiring.models.calls import Call, Reply, digest
 from llm_hiring.models.local import LocalModel
 from llm_hiring.models.openai.limits import Gate
+from llm_hiring.models.openai.shutdowns import warn_of_shutdowns
 from llm_hiring.models.routes import Key, Route
-from llm_hiring.models.shutdowns import warn_of_shutdowns
 from llm_hiring.models.stop import Stop
 from llm_hiring.runner.options import Options
 from llm_hiring.store import parts

@@ -31,8 +31,8 @@ def new_path(out: str | Path | None, name: str) -> Path:
     path = Path(out).expanduser()
     if (path / manifest.FILE).exists():
         raise InputError(
-            f"--out: {path} already holds a run. Name a new folder, or finish that run with "
-            f"`llmhire resume {quoted(path)}`."
+            f"--out: {path} already holds a run. Name a new folder. If that run is unfinished, "
+            f"`llmhire resume {quoted(path)}` finishes it."
         )
     if path.exists() and (not path.is_dir() or any(p.name != _LOCK for p in path.iterdir())):
         raise InputError(f"--out: {path} is in use. Name a new or empty folder.")

@@ -1,6 +1,7 @@
 """`manifest.json`: what was run, with what, and how far it got."""
 
 import json
+import os
 import platform
 from importlib import metadata
 from pathlib import Path
@@ -77,7 +78,7 @@ class Manifest(BaseModel):
     def read(cls, folder: Path) -> "Manifest":
         path = folder / FILE
         if not path.is_file():
-            raise InputError(f"{folder} is not a run folder: it has no {FILE}.")
+            raise InputError(_not_a_run(folder))
         text = read_text(path, "manifest", max_bytes=500_000_000)
         try:
             values = json.loads(text)
@@ -97,6 +98,14 @@ class Manifest(BaseModel):
     def write(self, folder: Path) -> None:
         self.format = FORMAT  # An earlier format lacks only what is optional in this one.
         write_text(folder / FILE, self.model_dump_json(indent=1) + "\n")
+
+
+def _not_a_run(folder: Path) -> str:
+    why = f"it has no {FILE}" if folder.is_dir() else "there is no folder of that name"
+    near = (folder.parent, "runs" / folder, *sorted(folder.glob("*/")))
+    meant = [str(path) for path in near if os.path.lexists(path / FILE)]
+    hint = f" Did you mean {' or '.join(meant[:3])}?" if meant else ""
+    return f"{folder} is not a run folder: {why}.{hint}"
 
 
 def versions() -> dict[str, str]:

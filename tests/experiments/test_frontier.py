@@ -89,6 +89,8 @@ def test_a_run_of_llm_agents_is_scored_beside_its_baseline(llmhire, server):
     found = panels(llmhire("frontier", "llm", "--no-report", "--json"))
     assert [panel["setting"]["agent"] for panel in found] == ["llm", "thompson"]
     assert all("star" in scores(panel) for panel in found)
+    printed = " ".join(llmhire("frontier", "llm", "--no-report").stdout.split())
+    assert "With agent llm, model gpt-4o, markets unequal and equal:" in printed
 
 
 @pytest.mark.parametrize(

@@ -113,3 +113,17 @@ def test_resume_lists_what_may_change_and_no_setting(llmhire):
     shown = llmhire("resume", "--help").stdout
     assert "--max-cost" in shown
     assert "--rounds" not in shown
+
+
+@pytest.mark.parametrize("typed", ["first", "runs", "runs/first/games.csv", "runs/first/figures"])
+def test_a_path_near_a_run_folder_names_that_folder(llmhire, typed):
+    llmhire("run", "--agent", "random", "--rounds", 1, "--no-report", "--out", "runs/first")
+    assert f"Did you mean {Path('runs/first')}?" in llmhire("report", typed, status=2).stderr
+
+
+def test_a_path_near_no_run_says_that_it_is_not_there(llmhire):
+    assert llmhire("replay", "nowhere", status=2).stderr.endswith("no folder of that name.\n")
+
+
+def test_a_model_given_as_the_agent_is_sent_to_its_flag(llmhire):
+    assert "A model's name goes in --model." in error_of(llmhire, "--agent", "gpt-4o")

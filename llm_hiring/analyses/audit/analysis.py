@@ -90,7 +90,7 @@ class Audit(Analysis):
         keys += ["reasked", "missing"]
         table = Table(
             "reply-audit",
-            "Replies",
+            "Replies (how each choice was read, and the shares that reason or repeat the last one)",
             [
                 *(Column("Condition"), *(Column(_COUNTS[key], ",d") for key in keys)),
                 *(Column("Reasoning", ".0%"), Column("Repeats", ".0%")),

@@ -16,6 +16,7 @@ from llm_hiring.results.statistics import Estimate, known, point, t_critical
 from llm_hiring.store.run import Run
 from llm_hiring.store.tables import setting_text
 from llm_hiring.study.grammar import productivity_text
+from llm_hiring.study.settings import DEFAULTS, LLM_SETTINGS
 
 FULL, NONE = "social", "asocial"
 _DESIGN_AND_MARKET = ("network", "sharing", "productivity", "gap", "replicates")
@@ -49,7 +50,10 @@ class Panel:
 
     @property
     def title(self) -> str:
-        words = [f"{name} {setting_text(value)}" for name, value in self.setting.items()]
+        """It leaves out the many settings that only an LLM has, where they are the defaults."""
+        usual = {name: DEFAULTS[name] for name in LLM_SETTINGS if name != "model"}
+        own = [item for item in self.setting.items() if item not in usual.items()]
+        words = [f"{name} {setting_text(value)}" for name, value in own]
         return ", ".join([*words, f"markets {self.unequal} and {self.equal}"])
 
 

@@ -40,6 +40,12 @@ _VERDICTS_IN_FULL = 6
 _FAILURES_IN_FULL = 3
 _VARIANTS_A_FIGURE = 3
 _BASELINE_LINES = ("-", "--", ":", "-.")
+_KEY = (
+    "SuffFailFreq is the share of games that never choose the best arm in their second half. "
+    "K·MinFrac is 1 when all arms are chosen equally, and 0 when one never is. GreedyFrac is the "
+    "share of choices that take a highest mean. Rescaled is the median reward, with the worst "
+    "arm's chance at 0 and the best arm's at 1."
+)
 _RULE = (
     f"A variant fails when a metric lies beyond what both {' and '.join(verdicts.GOOD)} reach in "
     f"{1 - verdicts.TAIL:.1%} of simulated studies with the same market, seats, rounds and "
@@ -64,7 +70,7 @@ class Ladder(Analysis):
         return [*said, *self._curves(run, tasks, 1)[:1]]
 
     def section(self, run: Run, summary: Summary) -> list[Block]:
-        blocks: list[Block] = [Paragraph(_RULE)]
+        blocks: list[Block] = [Paragraph(_RULE), Note(_KEY)]
         for number, entry in enumerate(summary["diagnostics"], 1):
             name = f"diagnostics-{number}"
             blocks += [
@@ -96,7 +102,7 @@ class Ladder(Analysis):
                 Table("", caption, [Column("Variant"), *columns, Column("Verdict")], rows)
             )
             blocks += [*_failure_lines(task), *_notes(task)]
-        return blocks
+        return [*blocks, Note(_KEY)]
 
     def write_results(self, run: Run) -> None:
         if is_ladder(run):

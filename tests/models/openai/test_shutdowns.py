@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 from hosted_runs import command
 
-from llm_hiring.models.shutdowns import shutdown_warning
+from llm_hiring.models.openai.shutdowns import shutdown_warning
 
 TODAY = date(2026, 12, 25)
 
