@@ -15,6 +15,7 @@ from llm_hiring.analyses.comparison.numbers import compare
 from llm_hiring.analyses.comparison.sources import SUMMARY, Horizon, Source, sources_of
 from llm_hiring.analyses.run_report import FORMAT, RunReport
 from llm_hiring.errors import InputError
+from llm_hiring.files.paths import expanded
 from llm_hiring.report.blocks import Chapter
 from llm_hiring.report.page import write_files, write_page
 from llm_hiring.report.terminal import print_blocks, print_heading
@@ -106,7 +107,7 @@ def _comparison(sources: Sequence[Source], horizon: Horizon) -> Contents:
 def _folder(first: Run, out: Path | None, *, compared: bool) -> Path:
     if out is None:
         return new_path(None, "comparison") if compared else first.path
-    out = Path(out).expanduser()
+    out = expanded(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"--out: {out} is a file. Name a folder.")
     if (out / manifest.FILE).exists() and (compared or out.resolve() != first.path.resolve()):

@@ -12,6 +12,7 @@ from llm_hiring.analyses.comparison.sources import Horizon, horizon_of, is_compa
 from llm_hiring.analyses.labels.numbers import with_attributes
 from llm_hiring.analyses.run_report import RunReport
 from llm_hiring.errors import InputError
+from llm_hiring.files.paths import expanded
 from llm_hiring.runner import playing
 from llm_hiring.runner import replay as replaying
 from llm_hiring.runner.blocking import wait_for
@@ -69,13 +70,13 @@ def resume(
     **options: Any,
 ) -> Run:
     """Finishes a stopped run. It keeps the options that are not given again."""
-    path = Path(path).expanduser()
+    path = expanded(path)
     return _reported(playing.finish(path, agents=agents, progress=progress, **options), report)
 
 
 def replay(path: Folder, out: Folder | None = None, *, report: bool = True) -> Run:
     """Plays a finished run again from its recorded replies, offline, into a new folder."""
-    return _reported(wait_for(replaying.replay(Path(path).expanduser(), as_path(out))), report)
+    return _reported(wait_for(replaying.replay(expanded(path), as_path(out))), report)
 
 
 def write_report(
@@ -109,7 +110,7 @@ def to_report(
     found: list[Run | Folder] = []
     home, horizon = None, horizon_of(given)
     for one in several:
-        if isinstance(one, str | os.PathLike) and is_comparison(folder := Path(one).expanduser()):
+        if isinstance(one, str | os.PathLike) and is_comparison(folder := expanded(one)):
             paths, asked = stored(folder)
             found += paths
             if len(several) == 1:

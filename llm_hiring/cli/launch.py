@@ -11,6 +11,7 @@ import typer
 from rich.console import Console
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.paths import expanded
 from llm_hiring.files.terminal import harmless, say
 from llm_hiring.models.openai.shutdowns import warn_of_shutdowns
 from llm_hiring.models.routes import Route
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 def read_study(path: Path | None, settings: dict[str, object]) -> Study:
     if path is None:
         return Study(**settings)
-    if path.suffix.lower() != ".toml" and not os.path.lexists(path.expanduser()):
+    if path.suffix.lower() != ".toml" and not os.path.lexists(expanded(path)):
         raise InputError(
             f"There is no study file called {path}. Give the file's whole name, with .toml. If "
             f"{path} is a second value for a flag, repeat the flag before it."

@@ -9,6 +9,7 @@ from typing import Any
 
 from llm_hiring.analyses.run_report import FORMAT, RunReport
 from llm_hiring.errors import InputError, RunStopped
+from llm_hiring.files.paths import expanded
 from llm_hiring.report.blocks import Block
 from llm_hiring.report.page import write_files
 from llm_hiring.results.plain import json_safe
@@ -36,7 +37,7 @@ class Written:
 
 def choose_folder(out: Path | None, name: str, studies: Mapping[str, Study]) -> Path:
     """A new folder, or one in which some of these very studies were begun."""
-    begun = [] if out is None else sorted(out.expanduser().glob(f"{RUNS}/*/{manifest.FILE}"))
+    begun = [] if out is None else sorted(expanded(out).glob(f"{RUNS}/*/{manifest.FILE}"))
     if out is None or not begun:
         return folder.new_path(out, name)
     for run in (file.parent for file in begun):
@@ -49,7 +50,7 @@ def choose_folder(out: Path | None, name: str, studies: Mapping[str, Study]) -> 
                 f"--out: {out} holds the run {run.name}, which this command would not play. Name "
                 "a new folder, or repeat the command that began that one."
             )
-    return out.expanduser()
+    return expanded(out)
 
 
 def play_all(path: Path, studies: Mapping[str, Study], options: dict[str, Any]) -> dict[str, Run]:

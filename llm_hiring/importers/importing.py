@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.paths import expanded
 from llm_hiring.files.sheets import name_key
 from llm_hiring.files.terminal import listed
 from llm_hiring.game.streams import RANDOM_SCHEME
@@ -68,19 +69,19 @@ def import_games(
         sheet=sheet,
     )
     several = [paths] if isinstance(paths, str | os.PathLike) else paths
-    given = [Path(one).expanduser() for one in several]
+    given = [expanded(one) for one in several]
     if not given:
         raise InputError("Give at least one file or folder to import.")
     sources = short_names(given)
     name = name or (Path(sources[0]).stem if len(sources) == 1 else "imported")
     path = folder.new_path(None if out is None else Path(out), name)
-    key = None if seat_key is None else Path(seat_key).expanduser()
+    key = None if seat_key is None else expanded(seat_key)
     if key:
         keys.check_place(key, path)
     notes = Notes()
     games = read_paths(given, stated, notes)
     if productivities is not None:
-        games = chances.with_own_chances(games, Path(productivities).expanduser(), notes)
+        games = chances.with_own_chances(games, expanded(productivities), notes)
     conditions = conditions_of(games, stated, notes)
     members = [member for condition in conditions for member in condition.members]
     chances.check_rewards(((member.game, member.labels) for member in members), notes)

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.paths import expanded
 from llm_hiring.plugins import sources
 from llm_hiring.plugins.registry import REGISTRIES, Entry
 
@@ -25,7 +26,7 @@ def blame(error: BaseException) -> str | None:
 
 def load_files(paths: Iterable[Path]) -> None:
     owners: dict[tuple[str, str], Path] = {}
-    for path in dict.fromkeys(path.expanduser().resolve() for path in paths):
+    for path in dict.fromkeys(expanded(path).resolve() for path in paths):
         before = loaded()
         _run(path)
         new = [key for key, entry in loaded().items() if entry is not before.get(key)]

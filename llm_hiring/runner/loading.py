@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from llm_hiring.errors import Halt, InputError, PluginMissing
+from llm_hiring.files.paths import expanded
 from llm_hiring.game.moderator import play
 from llm_hiring.game.record import Record
 from llm_hiring.models.recorded import LackingReply, RecordedCaller
@@ -25,7 +26,7 @@ Records = list[tuple[int, Record]]
 
 def load(path: str | Path) -> Run:
     """The run in a folder. Nothing in the folder is changed, and it may still be running."""
-    path = Path(path).expanduser()
+    path = expanded(path)
     manifest = Manifest.read(path)
     if manifest.status == "complete" or any(c.engine == "web" for c in manifest.conditions):
         return Run(path, manifest)

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from llm_hiring.errors import InputError
 from llm_hiring.files.atomic import write_text
+from llm_hiring.files.paths import expanded
 from llm_hiring.files.terminal import quoted
 from llm_hiring.files.text import read_text
 from llm_hiring.store import manifest
@@ -28,7 +29,7 @@ def new_path(out: str | Path | None, name: str) -> Path:
         stem = re.sub(r"[^\w-]+", "-", name)[:60] + datetime.now().strftime("-%Y%m%d-%H%M%S")
         paths = (Path("runs", stem + (f"-{n}" if n > 1 else "")) for n in count(1))
         return next(path for path in paths if not path.exists())
-    path = Path(out).expanduser()
+    path = expanded(out)
     if (path / manifest.FILE).exists():
         raise InputError(
             f"--out: {path} already holds a run. Name a new folder. If that run is unfinished, "

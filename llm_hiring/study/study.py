@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.paths import expanded
 from llm_hiring.files.text import read_text
 from llm_hiring.game.graph import Graph
 from llm_hiring.plugins.copies import copies_of
@@ -127,7 +128,7 @@ class Study:
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str], **overrides: Any) -> "Study":
         """Reads a study file. Paths in it are relative to the file; `overrides` win over it."""
-        return cls.from_stored(read_keys(Path(path)), overrides)
+        return cls.from_stored(read_keys(expanded(path)), overrides)
 
     @classmethod
     def from_stored(cls, keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> "Study":

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.paths import expanded
 from llm_hiring.runner import services
 from llm_hiring.runner.estimate import rehearse
 from llm_hiring.runner.options import Options
@@ -71,7 +72,7 @@ def plan_of(
     ask: services.Consent = never,
 ) -> Plan:
     """A new study, or the one in `out` if that has been served before."""
-    path = out and out.expanduser()
+    path = out and expanded(out)
     earlier = _served_before(path)
     seating, notes = _seating(file, settings, path, earlier)
     if not (path and earlier):
@@ -94,7 +95,7 @@ def rehearsal_plan(
     ask: services.Consent | None = None,
 ) -> Plan:
     """The same study begun afresh in `scratch`. Without `ask`, it has no way to reach a model."""
-    path = out and out.expanduser()
+    path = out and expanded(out)
     earlier = _served_before(path)
     seating, notes = _seating(file, {"replicates": 1} | dict(settings), path, earlier)
     if not earlier:

@@ -14,6 +14,7 @@ from llm_hiring.errors import InputError
 from llm_hiring.experiments.fit.engine import Arrays, heeding, pick
 from llm_hiring.experiments.fit.saved import AGENT_FILE, AGENTS_FOLDER, SavedFit
 from llm_hiring.experiments.fit.terms import Floats, Held
+from llm_hiring.files.paths import expanded
 from llm_hiring.files.text import read_text
 from llm_hiring.game.agent import Decision, Observation
 from llm_hiring.game.sharing import sharing_of
@@ -48,7 +49,7 @@ class FittedPlayer:
 
 class FitFiles:
     def read(self, argument: str, folder: Path) -> Data:
-        path = folder / os.path.expanduser(argument)  # noqa: PTH111 (never raises)
+        path = folder / expanded(argument)
         if argument in SHIPPED:
             if (path / AGENT_FILE).is_file():
                 text = "fitted:%s is the fit that llmhire ships. For the folder, write fitted:./%s."

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from llm_hiring.errors import InputError
+from llm_hiring.files.paths import expanded
 from llm_hiring.files.terminal import quoted
 from llm_hiring.resources import shipped
 from llm_hiring.study.settings import DEFAULTS
@@ -47,7 +48,7 @@ def _file(phase: str, table_s2: bool) -> Path:
 
 
 def _own_grid(grid: str, files: list[Keys]) -> Keys:
-    own = read_keys(Path(grid).expanduser())
+    own = read_keys(expanded(grid))
     if own.keys() == {"name"}:
         raise InputError(f"--grid: {grid} has only a name. Give it settings or [[variant]] tables.")
     # Without this check, a copy of one phase's file would play that phase under another's name.

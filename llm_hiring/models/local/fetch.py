@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from llm_hiring.files.paths import expanded
 from llm_hiring.models.local import room
 from llm_hiring.models.local.architecture import OTHER_MODELS, Precision, read_architecture
 from llm_hiring.models.local.chat import ChatFormat
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def locate(name: str, precision: Precision = "int8") -> ModelFiles:
     """A folder wins over a hub id that is spelled the same."""
-    folder = Path(name).expanduser()
+    folder = expanded(name)
     if name and folder.is_dir():
         files = ModelFiles(folder.resolve().name, folder)
     elif _is_hub_id(name):
