@@ -1,6 +1,6 @@
 """Whole commands beside those of release 1, as ratios from one run.
 
-    python benchmarks/commands.py                      # every row: about six minutes
+    python benchmarks/commands.py                      # every row: about seven minutes
     python benchmarks/commands.py tiny readme --turns 5
 
 Release 1 comes from this clone's history, and runs on the same interpreter and libraries. Both
@@ -71,6 +71,19 @@ def line(figure: str, pair: Pair, *, more_is_better: bool = False) -> str:
 def moderator(bench: Bench) -> Iterator[str]:
     """80,000 decisions that the kernel cannot play, and their report."""
     return bench.timed(*THOMPSON, "--rounds", 200, "--bonus", 1, turns=2)
+
+
+def moderated(bench: Bench) -> Iterator[str]:
+    """The CPU time that 240,000 more of those decisions add, without the report."""
+    few, many = 10, 40
+    arguments = [*THOMPSON, "--rounds", 200, "--bonus", 1, "--record", "summary", "--no-report"]
+
+    def measure(source: Path) -> Sequence[float]:
+        used = (bench.once(source, *arguments, "--replicates", size) for size in (few, many))
+        less, more = (usage.cpu_seconds for usage in used)
+        return [(more - less) / ((many - few) * 4 * 10 * 200) * 1e6]
+
+    yield line("CPU an added decision, µs", *bench.medians(measure, turns=1))
 
 
 def tiny(bench: Bench) -> Iterator[str]:
@@ -148,7 +161,10 @@ def imports(bench: Bench) -> Iterator[str]:
     yield line(f"wall of {sizes[-1]:,} rows, s", wall)
 
 
-ROWS = {row.__name__: row for row in (moderator, tiny, study, readme, decision, flight, imports)}
+ROWS = {
+    row.__name__: row
+    for row in (moderator, moderated, tiny, study, readme, decision, flight, imports)
+}
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import gc
 import logging
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 
 from llm_hiring.errors import Halt, InputError, RunStopped
 from llm_hiring.models.local import LocalModel
@@ -164,10 +164,15 @@ class _Execution:
                 await self._each(chunks, packed, max(1, _SEATS_IN_FLIGHT // seats))
 
     async def _play_simulated(self, chunks: Sequence[Chunk]) -> None:
+        # Python runs one thread at a time, so moderators side by side only slow each other down.
+        options, submit = self.prepared.options, self.pool.executor.submit
+        turn = nullcontext() if options.workers or options.scheduler else asyncio.Lock()
         async with self._progress(chunks, calling=False) as advance:
 
             async def packed(chunk: Chunk) -> bytes:
-                result = await asyncio.wrap_future(self.pool.executor.submit(packed_tables, chunk))
+                async with nullcontext() if chunk.compiled else turn:
+                    self.stop.check()
+                    result = await asyncio.wrap_future(submit(packed_tables, chunk))
                 advance(chunk.decisions)
                 return result
 

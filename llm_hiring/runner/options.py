@@ -29,7 +29,9 @@ class Options(BaseModel):
     timeout: float = _option(600.0, "Seconds to wait for one reply", gt=0)
     patience: float = _option(120.0, "Seconds to retry through an outage before stopping", ge=0)
     allow_unreadable: bool = _option(False, "Go on even when most replies are unreadable")
-    workers: int | None = _option(None, "Threads for Bayesian games; by default one per core", ge=1)
+    workers: int | None = _option(
+        None, "Threads for simulated games; by default one per core, or one for the moderator", ge=1
+    )
     scheduler: str | None = _option(None, "A Dask scheduler's address, for Bayesian games")
 
     @classmethod

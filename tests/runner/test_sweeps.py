@@ -4,9 +4,10 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import pandas as pd
 import pytest
@@ -47,6 +48,27 @@ def test_neither_threads_nor_the_size_of_a_chunk_change_a_result(tmp_path, monke
     whole = play(SMALL, tmp_path / "whole", workers=1)
     monkeypatch.setattr(chunks, "_MOST_GAMES", 5)
     assert_same(whole, play(SMALL, tmp_path / "cut", workers=4))
+
+
+@pytest.mark.parametrize(
+    ("engine", "options", "together"),
+    [("auto", {}, True), ("moderator", {}, False), ("moderator", {"workers": 2}, True)],
+)
+def test_moderators_take_turns_unless_threads_are_asked_for(
+    tmp_path, monkeypatch, engine, options, together
+):
+    both = threading.Barrier(2, timeout=60 if together else 0.3)
+
+    def waits_for_the_other(chunk):
+        with suppress(threading.BrokenBarrierError):
+            both.wait()
+        return chunks.packed_tables(chunk)
+
+    monkeypatch.setattr(executors, "usable_cores", lambda: 2)
+    monkeypatch.setattr(execute, "packed_tables", waits_for_the_other)
+    two_chunks = Study(agent="thompson", productivity="equal", rounds=2, engine=engine)
+    play(two_chunks, tmp_path / "run", **options)
+    assert both.broken != together
 
 
 def test_a_resumed_sweep_plays_only_what_it_lacks(tmp_path, monkeypatch):
