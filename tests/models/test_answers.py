@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from hosted_runs import CALLS, billed, command, journal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -395,16 +394,6 @@ def test_any_text_gives_a_label_or_no_choice(text):
 @given(texts.filter(lambda text: "think" not in text), st.sampled_from(LABELS))
 def test_a_closing_answer_wins_whatever_came_before(text, label):
     assert read_text(f"{text}<Answer>{label}</Answer>", LABELS).choice == label
-
-
-def test_a_run_asks_again_when_the_server_calls_a_full_reply_stop(llmhire, server):
-    def respond(body):
-        return billed(body, completion_tokens=60 if len(server.requests) == 1 else 20)
-
-    server.respond = respond
-    assert "Raise --max-tokens" in llmhire(*command(server, max_tokens=60)).stderr
-    assert [entry["status"] for entry in journal()] == ["truncated"] + ["tagged"] * CALLS
-    assert "differently" not in llmhire("replay", "run", "--out", "again", "--no-report").stderr
 
 
 @pytest.mark.parametrize(

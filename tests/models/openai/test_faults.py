@@ -18,6 +18,7 @@ from hosted_runs import (
     WIRE,
     Dropped,
     Slow,
+    billed,
     choice,
     command,
     decisions,
@@ -390,3 +391,13 @@ def test_a_change_of_the_reported_model_is_flagged(llmhire, server):
     assert result.stderr.count("changed during the run, from gpt-4o-old to gpt-4o-new") == 1
     assert "changed during the run" in result.stdout
     assert manifest()["calls"]["models"] == {"gpt-4o": {"gpt-4o-old": 3, "gpt-4o-new": 3}}
+
+
+def test_a_run_asks_again_when_the_server_calls_a_full_reply_stop(llmhire, server):
+    def respond(body):
+        return billed(body, completion_tokens=60 if len(server.requests) == 1 else 20)
+
+    server.respond = respond
+    assert "Raise --max-tokens" in llmhire(*command(server, max_tokens=60)).stderr
+    assert [entry["status"] for entry in journal()] == ["truncated"] + ["tagged"] * CALLS
+    assert "differently" not in llmhire("replay", "run", "--out", "again", "--no-report").stderr
