@@ -1,6 +1,7 @@
 """Whole commands beside those of release 1, as ratios from one run.
 
-    python benchmarks/commands.py                      # every row: about seven minutes
+    python benchmarks/commands.py                      # every row
+    python benchmarks/commands.py --turns 3            # about 15 minutes
     python benchmarks/commands.py tiny readme --turns 5
 
 Release 1 comes from this clone's history, and runs on the same interpreter and libraries. Both
